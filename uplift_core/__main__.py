@@ -1,0 +1,3 @@
+from uplift_core.cli import main
+
+main()

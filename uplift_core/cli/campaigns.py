@@ -1,0 +1,5 @@
+"""Commands that run a campaign on Postgres."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,17 @@
+"""Faults that the user can mend. Each message says what was found and what to do."""
+
+
+class UpliftError(ValueError):
+    """Bad input: commands exit with status 2, and tasks fail without a retry."""
+
+
+class CampaignError(UpliftError):
+    """The campaign file cannot be used."""
+
+
+class DataError(UpliftError):
+    """A table of customers or outcomes cannot be used."""
+
+
+class ModelFileError(UpliftError):
+    """A model file is damaged, too large or from a newer version."""
