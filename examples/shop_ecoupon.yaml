@@ -1,0 +1,32 @@
+# The demo shop's on-site coupons: percent or a fixed amount off, or nothing, for each visitor?
+name: shop_ecoupon
+channel: ecoupon               # offers appear in the view uplift.ecoupon_offers
+objective: profit
+margin: 0.45
+
+control: no_coupon
+arms:                          # the past test gave the control twice the share of each coupon
+  no_coupon: {probability: 0.4}
+  10_percent: {percent: 10, contact_cost: 0.01, probability: 0.2}
+  5_off_25: {amount: 5, min_basket: 25, contact_cost: 0.01, probability: 0.2}
+  15_off_80: {amount: 15, min_basket: 80, contact_cost: 0.01, probability: 0.2}
+
+features:
+  - days_since_last_order
+  - "orders_*"
+  - average_basket
+  - cart_value
+  - visits_last_month
+  - age
+  - favourite_category
+  - acquired_by
+  - device
+
+source:
+  history: shop.ecoupon_test
+  audience: shop.ecoupon_audience
+
+timezone: Europe/Berlin
+outcome_days: 7
+holdout: 0.05
+explore: 0.10
