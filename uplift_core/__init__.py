@@ -1,7 +1,8 @@
 """Discount targeting from randomized campaigns."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from uplift_core.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from uplift_core.campaign import Campaign
@@ -10,11 +11,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Campaign", "UpliftError", "fit", "load"]
 
-# Loaded on first use, so that DAG parsing and `uplift --help` never import numba.
-_HOMES = {"Campaign": "campaign", "UpliftError": "errors", "fit": "models", "load": "models"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_exports(
+    __name__, {"Campaign": "campaign", "UpliftError": "errors", "fit": "models", "load": "models"}
+)

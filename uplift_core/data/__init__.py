@@ -1,0 +1,1 @@
+"""Reading files, the checked experiment table and the validation suites."""

@@ -1,0 +1,1 @@
+"""The histogram forest engine: numba kernels on features binned to bytes."""

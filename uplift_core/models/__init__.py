@@ -1,0 +1,24 @@
+"""The public estimators, the model fitted for a campaign, and its file."""
+
+from typing import TYPE_CHECKING
+
+from uplift_core.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from uplift_core.models.campaign_model import CampaignModel, load
+    from uplift_core.models.fitting import fit
+    from uplift_core.models.forests import MTRUF, CTSForest
+
+__all__ = ["MTRUF", "CTSForest", "CampaignModel", "fit", "load"]
+
+# Scoring needs neither scikit-learn nor LightGBM, which take a second each to import.
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "CampaignModel": "campaign_model",
+        "load": "campaign_model",
+        "fit": "fitting",
+        "CTSForest": "forests",
+        "MTRUF": "forests",
+    },
+)

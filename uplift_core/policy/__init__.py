@@ -1,0 +1,1 @@
+"""From expected gains and costs to one arm per customer."""

@@ -1,0 +1,56 @@
+"""The probability with which each row got its arm."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from uplift_core.campaign.coupons import Floats
+from uplift_core.data.features import as_numbers, refuse_rows
+from uplift_core.errors import DataError
+
+Indices = NDArray[np.intp]
+
+# Right inverse propensities average one in every arm, up to this many standard errors.
+_TOLERANCE = 6.0
+
+
+def group_codes(column: pd.Series) -> Indices:
+    refuse_rows(column.isna(), str(column.name), "no value")
+    return pd.factorize(column)[0]
+
+
+def observed_shares(arm: Indices) -> Floats:
+    return np.asarray(np.bincount(arm)[arm] / len(arm))
+
+
+def shares_within(strata: pd.Series, arm: Indices, arms: Sequence[Hashable]) -> Floats:
+    stratum = group_codes(strata)
+    counts = np.zeros((stratum.max() + 1, len(arms)))
+    np.add.at(counts, (stratum, arm), 1)
+    for index, name in enumerate(arms):
+        refuse_rows(
+            pd.Series(counts[stratum, index] == 0, index=strata.index),
+            str(strata.name),
+            f"a stratum where nobody got the arm {name!r}",
+            "Arms can only be compared where all were tried: leave such strata out, or that arm.",
+        )
+    return np.asarray(counts[stratum, arm] / counts.sum(axis=1)[stratum])
+
+
+def logged_propensity(column: pd.Series, arm: Indices, unit: Indices, arms: Sequence[Hashable]) -> Floats:
+    propensity = as_numbers(column, str(column.name))
+    outside = pd.Series(~((propensity > 0) & (propensity <= 1)), index=column.index)
+    refuse_rows(outside, str(column.name), "no probability above 0 and up to 1")
+    for index, name in enumerate(arms):
+        weight = np.where(arm == index, 1 / propensity, 0.0)
+        excess = np.bincount(unit, weight - 1)
+        # A thin arm may lack its rarest, heaviest rows by chance, so only a gross misfit counts.
+        if abs(excess.sum()) > max(_TOLERANCE * np.linalg.norm(excess), len(arm) / 3):
+            raise DataError(
+                f"Column {column.name!r} does not fit the arms: weighted by it, the rows of {name!r} stand for "
+                f"{weight.mean():.0%} of all rows instead of 100%. It must hold the probability of the arm that "
+                "the row received, and every row must have had a chance of every arm."
+            )
+    return propensity

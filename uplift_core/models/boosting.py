@@ -1,0 +1,97 @@
+"""LightGBM on the engine's bins. Its trees are copied into the engine's arrays, so scoring needs no LightGBM."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uplift_core.forest.binning import MISSING, Bins
+from uplift_core.forest.criteria import Floats
+from uplift_core.forest.sampling import Units, fold_of
+from uplift_core.forest.trees import NODE, Nodes, Trees
+
+_SETTINGS = {
+    "learning_rate": 0.1,
+    "num_leaves": 8,
+    "min_data_in_leaf": 100,
+    "lambda_l2": 10.0,
+    "feature_fraction_bynode": 0.5,
+    "min_data_in_bin": 1,
+    "bin_construct_sample_cnt": 20_000,
+    "feature_pre_filter": False,
+    # Together these make the trees the same on any number of threads.
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
+_MAX_ROUNDS = 400
+_PATIENCE = 15
+_FOLDS = 5
+
+
+def boost(
+    bins: Bins,
+    is_category: NDArray[np.bool_],
+    target: Floats,
+    weight: Floats,
+    unit: Units,
+    start: Floats,
+    seed: int,
+    threads: int,
+    **settings: Any,
+) -> Trees:
+    """Trees whose sum corrects the raw score `start`, as many as a held-out fifth of the units supports."""
+    import lightgbm
+
+    held_out = fold_of(unit, np.uint64(seed), _FOLDS) == 0
+    if held_out.all() or not held_out.any() or np.ptp(target[~held_out]) == 0:
+        return Trees.join([_leaf_only()])
+
+    def dataset(rows: NDArray[np.bool_], **more: Any) -> lightgbm.Dataset:
+        values = bins[rows].astype(np.float32)
+        values[(values == MISSING) & ~is_category] = np.nan
+        categories = np.flatnonzero(is_category).tolist()
+        return lightgbm.Dataset(
+            values, target[rows], weight=weight[rows], init_score=start[rows], categorical_feature=categories, **more
+        )
+
+    training = dataset(~held_out)
+    booster = lightgbm.train(
+        _SETTINGS | {"seed": seed % 2**31, "num_threads": threads} | settings,
+        training,
+        _MAX_ROUNDS,
+        valid_sets=[dataset(held_out, reference=training)],
+        callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
+    )
+    return copy_trees(booster.dump_model())
+
+
+def copy_trees(dumped: dict[str, Any]) -> Trees:
+    return Trees.join([_copy_tree(tree["tree_structure"]) for tree in dumped["tree_info"]] or [_leaf_only()])
+
+
+def _leaf_only() -> tuple[Nodes, Floats]:
+    return np.zeros(1, dtype=NODE), np.zeros((1, 1))
+
+
+def _copy_tree(root: dict[str, Any]) -> tuple[Nodes, Floats]:
+    queue, nodes, values = [root], [], []
+    for index, node in enumerate(queue):
+        values.append([node.get("leaf_value", 0.0)])
+        if "leaf_value" in node:
+            nodes.append((0, 0, index))
+        else:
+            nodes.append((_right_bins(node), node["split_feature"], len(queue)))
+            queue += node["left_child"], node["right_child"]
+    return np.array(nodes, dtype=NODE), np.array(values)
+
+
+def _right_bins(split: dict[str, Any]) -> int:
+    if split["decision_type"] == "==":
+        left = {int(code) for code in str(split["threshold"]).split("||")}
+    else:
+        left = {bin_ for bin_ in range(MISSING) if bin_ <= split["threshold"]}
+        # Where training saw no gap, LightGBM reads one as zero.
+        if split["default_left"] if split["missing_type"] == "NaN" else 0 in left:
+            left.add(MISSING)
+    return sum(1 << bin_ for bin_ in range(MISSING + 1) if bin_ not in left)

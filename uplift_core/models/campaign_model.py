@@ -1,0 +1,120 @@
+"""A model fitted for a campaign: expected objective and cost per customer and arm, and the offers that follow."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from uplift_core.campaign import Campaign
+from uplift_core.campaign.coupons import Coupons, Floats
+from uplift_core.data.atomic import write_atomically
+from uplift_core.data.experiment import require_unique_ids
+from uplift_core.data.features import Feature, as_table
+from uplift_core.errors import ModelFileError, UpliftError
+from uplift_core.forest.binning import Binner
+from uplift_core.forest.jit import thread_count
+from uplift_core.models.archive import pack, require_size, stored, unpack
+from uplift_core.models.predictors import Predictor
+from uplift_core.policy.allocation import allocate
+
+
+class Expectation(NamedTuple):
+    """Per customer and arm, in the campaign's order."""
+
+    gain: Floats  # in the objective, over control
+    cost: Floats  # discount and contact
+
+
+@stored
+@dataclass(frozen=True, eq=False, repr=False)
+class CampaignModel:
+    name: str
+    settings: dict[str, Any]  # the campaign at the time of the fit
+    n_rows: int
+    binner: Binner
+    objective: Predictor
+    discount: Predictor
+
+    def __repr__(self) -> str:
+        return f"<{self.name} model of {self.campaign.name!r}, fitted on {self.n_rows:,} rows>"
+
+    @cached_property
+    def campaign(self) -> Campaign:
+        return Campaign.from_dict(self.settings)
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.binner.features
+
+    def predict(self, customers: pd.DataFrame, n_jobs: int = -1) -> pd.DataFrame:
+        """The expected objective, one column per arm."""
+        threads = thread_count(n_jobs)
+        expected = self.objective.predict(self.binner.transform(as_table(customers), threads), threads)
+        return pd.DataFrame(expected, index=customers.index, columns=self.campaign.arm_names)
+
+    def expect(self, customers: pd.DataFrame, n_jobs: int = -1) -> Expectation:
+        threads = thread_count(n_jobs)
+        bins = self.binner.transform(as_table(customers), threads)
+        value, discount = self.objective.predict(bins, threads), self.discount.predict(bins, threads)
+        cost = Coupons.of(self.campaign).cost(np.arange(value.shape[1]), discount)
+        return Expectation(value - value[:, [self.campaign.control_index]], cost)
+
+    def assign(self, customers: pd.DataFrame, budget: float | None = None, n_jobs: int = -1) -> pd.DataFrame:
+        """The best arm for each customer, or the best set of arms whose expected cost is within `budget`."""
+        id_column = self.campaign.columns.id
+        require_unique_ids(customers, id_column, "A customer can get only one offer, so list each once.")
+        gain, cost = self.expect(customers, n_jobs)
+        arm = allocate(gain, cost, self.campaign.control_index, budget).arm
+        rows = np.arange(len(arm))
+        offers = {
+            id_column: customers[id_column].array if id_column in customers else rows + 1,
+            "arm": pd.array(self.campaign.arm_names, dtype="str").take(arm),
+            "expected_gain": gain[rows, arm],
+            "expected_cost": cost[rows, arm],
+        }
+        return pd.DataFrame(offers, index=customers.index)
+
+    def summary(self) -> dict[str, Any]:
+        features = [feature.name for feature in self.features]
+        return {"model": self.name, "rows": self.n_rows, "arms": self.campaign.arm_names, "features": features}
+
+    def check_serves(self, campaign: Campaign) -> None:
+        """Refuse a campaign whose offers or economics are no longer those that the model learned."""
+        then, now = _economics(self.campaign), _economics(campaign)
+        if changed := [key for key in then if then[key] != now[key]]:
+            raise UpliftError(
+                f"Campaign {campaign.name!r} has changed its {' and '.join(changed)} since its model was fitted. "
+                "Train it again."
+            )
+
+    def to_bytes(self) -> bytes:
+        return pack(self)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, origin: str = "The stored model") -> Self:
+        model = unpack(data, origin)
+        if not isinstance(model, cls):
+            raise ModelFileError(f"{origin} holds no model. Restore it, or fit again.")
+        return model
+
+    def save(self, path: str | PathLike[str]) -> None:
+        with write_atomically(path) as aside:
+            aside.write_bytes(self.to_bytes())
+
+
+def load(path: str | PathLike[str]) -> CampaignModel:
+    """Open a model file. Nothing in it is run."""
+    try:
+        require_size(Path(path).stat().st_size, str(path))
+        return CampaignModel.from_bytes(Path(path).read_bytes(), str(path))
+    except OSError as error:
+        raise ModelFileError(f"Cannot read the model file {path}: {error.strerror}.") from None
+
+
+def _economics(campaign: Campaign) -> dict[str, object]:
+    arms = [(name, arm.model_dump(exclude={"probability"})) for name, arm in campaign.arms.items()]
+    return {"arms": arms, "control": campaign.control, "objective": campaign.objective, "margin": campaign.margin}

@@ -1,0 +1,101 @@
+"""The forests made for several treatments. Each is a split criterion and a leaf estimate on the one engine."""
+
+from collections.abc import Hashable
+from dataclasses import KW_ONLY, dataclass
+from math import isqrt
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from uplift_core.forest.criteria import ARM_SPREAD, BEST_ARM, TOLERANCE, Rule
+from uplift_core.forest.ensemble import Trial, grow_forest
+from uplift_core.forest.sampling import Sampling
+from uplift_core.models.estimator import Count, Seed, Share, UpliftEstimator
+from uplift_core.models.predictors import LeafAverage, Predictor
+
+_UNLIMITED_DEPTH = 1_000_000
+
+
+@dataclass(eq=False, repr=False)
+class Forest(UpliftEstimator):
+    """The parameters of every forest.
+
+    control: the label of the arm without an offer.
+    max_features: how many features a node tries: a count, a share, "sqrt", or None for all.
+    min_samples_leaf: the fewest rows in a leaf, of those that chose the splits.
+    max_samples: the expected share of rows that a tree draws; with replacement if `bootstrap`.
+    honest: half of a tree's rows choose its splits, and the other half fill its leaves.
+    min_child_share: the smallest share of a node's rows that a child may get.
+    """
+
+    control: Hashable = None
+    _: KW_ONLY
+    n_estimators: Annotated[int, Field(ge=1, le=100_000)] = 500
+    max_features: Literal["sqrt"] | Count | Share | None = "sqrt"
+    min_samples_leaf: Count = 200
+    max_depth: Count | None = None
+    max_samples: Share = 0.5
+    bootstrap: bool = False
+    honest: bool = True
+    min_child_share: Annotated[float, Field(ge=0, le=0.5)] = 0.05
+    n_jobs: int | None = -1
+    random_state: Seed = 0
+
+    @property
+    def n_leaves_(self) -> int:
+        """The leaves of all trees together."""
+        predictor: Any = self.predictor_
+        return int(predictor.trees.n_leaves)
+
+    def _rule(self, trial: Trial, criterion: int) -> Rule:
+        n_features = trial.bins.shape[1]
+        if self.max_features == "sqrt":
+            tried = isqrt(n_features)
+        elif isinstance(self.max_features, float):
+            tried = max(1, int(self.max_features * n_features))
+        else:
+            tried = self.max_features or n_features
+        return Rule(criterion, tried, self.min_samples_leaf, self.max_depth or _UNLIMITED_DEPTH, self.min_child_share)
+
+    def _sampling(self) -> Sampling:
+        return Sampling(self.max_samples, self.honest, self.bootstrap)
+
+    def _average(self, trial: Trial, rule: Rule, seed: int) -> LeafAverage:
+        return LeafAverage(grow_forest(trial, rule, self._sampling(), self.n_estimators, seed, self._threads()))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CTSForest(Forest):
+    """Contextual treatment selection (Zhao, Fang and Simchi-Levi, 2017): splits raise the value of the best arm.
+
+    min_samples_arm: with fewer rows of an arm, a node keeps its parent's estimate of it.
+    n_reg: the parent's estimate counts as so many rows in a child's.
+    allow_zero_gain: also take a split that changes nothing yet, as a later one may.
+    """
+
+    min_child_share: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+    min_samples_arm: Count = 25
+    n_reg: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 3.0
+    allow_zero_gain: bool = True
+
+    def _learn(self, trial: Trial, seed: int) -> Predictor:
+        min_gain = -TOLERANCE if self.allow_zero_gain else TOLERANCE
+        rule = self._rule(trial, BEST_ARM)._replace(
+            min_arm=self.min_samples_arm, shrinkage=self.n_reg, min_gain=min_gain
+        )
+        return self._average(trial, rule, seed)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MTRUF(Forest):
+    """The multi-treatment revenue uplift forest (Gubela and Lessmann, 2020): splits set the arms' means apart.
+
+    A reconstruction from the published description; docs/models.md says what was assumed.
+
+    min_samples_arm: with fewer rows of an arm, a node keeps its parent's estimate of it.
+    """
+
+    min_samples_arm: Count = 25
+
+    def _learn(self, trial: Trial, seed: int) -> Predictor:
+        return self._average(trial, self._rule(trial, ARM_SPREAD)._replace(min_arm=self.min_samples_arm), seed)
