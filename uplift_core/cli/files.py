@@ -1,5 +1,102 @@
 """Commands that work on files, without a database."""
 
+import logging
+import math
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from uplift_core.errors import UpliftError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from uplift_core.campaign import Campaign
+
 app = typer.Typer()
+log = logging.getLogger(__name__)
+
+
+@app.command(epilog="Example: uplift fit test.csv --campaign autumn.yaml --out autumn.model")
+def fit(
+    data: Annotated[Path, typer.Argument(help="A randomized test, one row per customer: CSV, Parquet or xlsx.")],
+    campaign: Annotated[Path, typer.Option(metavar="FILE", help="The campaign file.")],
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to write the model.")],
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Replaces the campaign's `model`.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="One seed gives one model.")] = 0,
+) -> None:
+    """Learn from a randomized test what each arm earns from each customer."""
+    from uplift_core.campaign import Campaign
+
+    _check_output(out, inputs=[data, campaign])
+    settings = Campaign.from_file(campaign)
+
+    from uplift_core import models
+    from uplift_core.data.files import naming_file, read_experiment
+
+    experiment = read_experiment(data, settings)
+    log.info("Read %s rows from %s.", f"{len(experiment):,}", data)
+    with naming_file(data):
+        fitted = models.fit(experiment, settings, seed=seed, model=model)
+    fitted.save(out)
+    print(f"Fitted {fitted.name} on {fitted.n_rows:,} customers and wrote {out}.")
+    for kind in ("number", "date", "category"):
+        if names := [feature.name for feature in fitted.features if feature.kind == kind]:
+            print(f"Read as {kind}: {', '.join(names)}")
+
+
+@app.command(epilog="Example: uplift score autumn.model customers.csv --out offers.csv --budget 5000")
+def score(
+    model: Annotated[Path, typer.Argument(help="A model written by `uplift fit`.")],
+    customers: Annotated[Path, typer.Argument(help="The id and the model's features: CSV, Parquet or xlsx.")],
+    out: Annotated[Path, typer.Option(metavar="OFFERS", help="Where to write offers: .csv, .csv.gz or .parquet.")],
+    budget: Annotated[
+        float | None, typer.Option(metavar="MONEY", help="Limit on the expected cost of discounts and contacts.")
+    ] = None,
+) -> None:
+    """Choose an arm for each customer, and write it with its expected gain and cost."""
+    if budget is not None and not 0 <= budget < math.inf:
+        raise UpliftError(f"--budget must be an amount of zero or more, not {budget:g}. Leave it out for no limit.")
+    _check_output(out, inputs=[model, customers])
+
+    from uplift_core.data.files import naming_file, read_customers
+    from uplift_core.data.offers_file import check_offers_path, write_offers
+    from uplift_core.models import load
+
+    check_offers_path(out)
+    fitted = load(model)
+    audience = read_customers(customers, fitted.campaign, fitted.features)
+    log.info("Read %s customers from %s.", f"{len(audience):,}", customers)
+    with naming_file(customers):
+        offers = fitted.assign(audience, budget=budget)
+    write_offers(offers, out)
+    _print_offers_per_arm(offers, fitted.campaign)
+    print(f"Wrote {len(offers):,} rows to {out}.")
+
+
+def _check_output(out: Path, inputs: list[Path]) -> None:
+    """Fail now rather than after the long work."""
+    try:
+        if out.exists() and not out.is_file():
+            raise UpliftError(f"--out {out} is a folder or a device. Name a file.")
+        if out.exists() and any(source.exists() and out.samefile(source) for source in inputs):
+            raise UpliftError(f"--out {out} is also an input, and would be overwritten. Name another file.")
+        tempfile.TemporaryFile(dir=out.parent).close()
+    except OSError as error:
+        raise UpliftError(f"--out {out}: cannot write in the folder {out.parent}: {error.strerror}.") from None
+
+
+def _print_offers_per_arm(offers: "pd.DataFrame", campaign: "Campaign") -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table("arm", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for title in ("customers", f"expected gain ({campaign.objective})", "expected cost"):
+        table.add_column(title, justify="right")
+    for arm, rows in [*((arm, offers[offers["arm"] == arm]) for arm in campaign.arm_names), ("total", offers)]:
+        gain, cost = rows["expected_gain"].sum(), rows["expected_cost"].sum()
+        table.add_row(arm, f"{len(rows):,}", f"{gain:,.2f}", f"{cost:,.2f}")
+    Console(markup=False, emoji=False, highlight=False).print(table)

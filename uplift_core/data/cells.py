@@ -22,9 +22,15 @@ _NUMBER = {
     mark: rf"^[+-]?(?:(?:{_WHOLE.format(group=group, gap=_GAP)})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?$"
     for mark, group in ((".", ","), (",", r"\."))
 }
+_INFINITY = r"(?i:^[+-]?inf(?:inity)?$)"
+_RANGE = r"^(?:[<>≤≥]=? ?\d+|\d+ ?\+|\d+ ?- ?\d+)$"
+_FEW_VALUES = 20
+
+_DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE_SHAPE = (
-    r"(?i)^(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?(?:\d\d){1,2}|(?:[a-z]+,? )?"
-    r"(?:\d\d?(?:st|nd|rd|th|\.)?[ -]?\pL{3,9}\.?|\pL{3,9}\.? \d\d?(?:st|nd|rd|th)?),?[ -](?:\d\d){1,2})"
+    r"(?i)^(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?(?:\d\d){1,2}"
+    rf"|(?:[a-z]+,? )?(?:{_DAY}[ -]?{_MONTH}|{_MONTH} {_DAY}),?[ -]?(?:\d\d){{1,2}}|{_DAY} \pL+\.? (?:19|20)\d\d)"
     r"(?:(?:T|,? +)\d\d?:\d\d.*)?$"
 )
 _YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4})"
@@ -43,8 +49,11 @@ class Misfit(Exception):
 
 def as_text(cells: Cells) -> Cells:
     """Trimmed, with only blank cells missing: `NA` may be a category."""
-    trimmed = pc.utf8_trim_whitespace(cells)
-    return _without(trimmed, pc.equal(trimmed, ""))
+    # Quotes that the CSV parser left: after the space in `1, "Web"`, and in Excel's ="007".
+    if _any(pc.match_substring(cells, '"')):
+        cells = pc.replace_substring_regex(cells, r'^(?: +|=)"([^"]*)" *$', r"\1")
+    trimmed = pc.utf8_trim_whitespace(pc.utf8_rtrim(cells, "\0"))
+    return without(trimmed, pc.equal(trimmed, ""))
 
 
 def plain_numbers(cells: Cells) -> Mapping[str, Cells] | None:
@@ -60,8 +69,16 @@ def plain_numbers(cells: Cells) -> Mapping[str, Cells] | None:
 
 
 def looks_like_codes(cells: Cells) -> bool:
-    """Postcodes and the like, whose leading zeros would be lost in a number."""
-    return _any(pc.starts_with(cells, "0")) and _any(_like(cells.filter(pc.starts_with(cells, "0")), r"^0\d+$"))
+    """Postcodes and the like: digits padded with zeros to one length. A stray 05 among amounts is no code."""
+    if not _any(_like(cells.filter(pc.starts_with(cells, "0")), r"^0\d+$")):
+        return False
+    lengths = pc.binary_length(cells.filter(pc.ascii_is_decimal(cells)))
+    return len(lengths.unique()) == 1 and not _any(_like(cells, r"\d[.,]\d"))
+
+
+def refuse_rounded_ids(text: Cells) -> None:
+    rounded = _like(text, r"^\d[.,]\d+[eE]\+\d+$")
+    _refuse(rounded, "is an id that lost digits as a number. Export the column as text, or skip the spreadsheet.")
 
 
 def guess_kind(text: Cells) -> str:
@@ -73,14 +90,13 @@ def guess_kind(text: Cells) -> str:
         return "number"
     if not len(values) or looks_like_codes(values):
         return "category"
-    bare = _bare_numbers(values)
-    fitting = {
-        "date": _like(values, _DATE_SHAPE),
-        "number": pc.or_(_like(bare, f"{_NUMBER['.']}|{_NUMBER[',']}"), _like(bare, "(?i)^[+-]?inf$")),
-    }
-    for kind, fits in fitting.items():
+    numbers = _like(_bare_numbers(values), "|".join([*_NUMBER.values(), _INFINITY]))
+    others = values.filter(pc.invert(numbers))
+    if len(values) <= _FEW_VALUES and pc.all(_like(others, _RANGE)).as_py():
+        return "category"  # such as 0, 1, 2, 3+
+    for kind, fits in (("date", _like(values, _DATE_SHAPE)), ("number", numbers)):
         n_values, n_cells = pc.sum(fits).as_py(), pc.sum(counts.filter(fits), min_count=0).as_py()
-        if n_cells >= 0.8 * pc.sum(counts).as_py() or n_values > max(20, len(values) / 2):
+        if n_cells >= 0.8 * pc.sum(counts).as_py() or n_values > max(_FEW_VALUES, len(values) / 2):
             return kind
     return "category"
 
@@ -94,7 +110,7 @@ def as_numbers(text: Cells) -> Mapping[str, Cells]:
     if truth.null_count == text.null_count:
         return {".": truth, ",": truth}
     bare = _bare_numbers(text)
-    misfits = {mark: pc.invert(_like(bare, f"{pattern}|(?i:^[+-]?inf$)")) for mark, pattern in _NUMBER.items()}
+    misfits = {mark: pc.invert(_like(bare, f"{pattern}|{_INFINITY}")) for mark, pattern in _NUMBER.items()}
     _refuse(pc.and_(*misfits.values()), "is not a number. Correct it or leave the cell empty.")
     if all(map(_any, misfits.values())):
         rarer = min(misfits.values(), key=lambda cells: pc.sum(cells).as_py())
@@ -121,10 +137,11 @@ def as_dates(text: Cells) -> Mapping[str, Cells]:
     # Nobody puts the month first between dots.
     spelled = pc.replace_substring_regex(values, r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})", r"\3-\2-\1")
     spelled = pc.replace_substring_regex(spelled, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
-    readings = {
-        order: _parse_dates(pc.replace_substring_regex(spelled, _YEAR_LAST, year_first)).take(positions)
-        for order, year_first in (("day first", r"\3-\2-\1"), ("month first", r"\3-\1-\2"))
-    }
+    first = _parse_dates(pc.replace_substring_regex(spelled, _YEAR_LAST, r"\3-\2-\1")).take(positions)
+    readings = {"day first": first, "month first": first}
+    if _any(_like(spelled, _YEAR_LAST)):
+        month_first = pc.replace_substring_regex(spelled, _YEAR_LAST, r"\3-\1-\2")
+        readings["month first"] = _parse_dates(month_first).take(positions)
     best = min(readings.values(), key=lambda dates: dates.null_count)
     _refuse(
         pc.and_(best.is_null(), text.is_valid()),
@@ -134,7 +151,7 @@ def as_dates(text: Cells) -> Mapping[str, Cells]:
 
 
 def _parse_dates(values: Cells) -> Cells:
-    readable = _without(values, pc.invert(_like(values, _READABLE_DATE)))
+    readable = without(values, pc.invert(_like(values, _READABLE_DATE)))
     moments = pd.to_datetime(readable.to_pandas(), format="mixed", utc=True, errors="coerce")
     return pc.cast(pa.array(moments), pa.timestamp("us"), safe=False)
 
@@ -153,14 +170,14 @@ def _bare_numbers(text: Cells) -> Cells:
 def _truth_values(text: Cells) -> Cells:
     lower = pc.utf8_lower(text)
     true = pc.is_in(lower, _TRUE)
-    return _without(pc.cast(true, pa.float64()), pc.invert(pc.or_(true, pc.is_in(lower, _FALSE))))
+    return without(pc.cast(true, pa.float64()), pc.invert(pc.or_(true, pc.is_in(lower, _FALSE))))
 
 
 def _without_missing_marks(text: Cells) -> Cells:
-    return _without(text, pc.is_in(pc.ascii_lower(text), _MISSING))
+    return without(text, pc.is_in(pc.ascii_lower(text), _MISSING))
 
 
-def _without(cells: Cells, unwanted: Cells) -> Cells:
+def without(cells: Cells, unwanted: Cells) -> Cells:
     return pc.if_else(unwanted, pa.scalar(None, cells.type), cells) if _any(unwanted) else cells
 
 

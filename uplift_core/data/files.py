@@ -1,12 +1,15 @@
 """Reads experiments and customers from files. docs/files.md lists the forms that are understood."""
 
+import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Protocol
+from typing import Literal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,10 +17,14 @@ import pyarrow.compute as pc
 from uplift_core.campaign import Campaign
 from uplift_core.data import cells
 from uplift_core.data.cells import Cells, Misfit
-from uplift_core.data.sheets import Sheet, fold, open_sheet
+from uplift_core.data.features import Feature, Kind
+from uplift_core.data.sheets import Sheet, open_sheet
+from uplift_core.data.spelling import respell_headers, respell_labels
 from uplift_core.errors import DataError
 
-_ROLE_KINDS = {"revenue": "number", "propensity": "number", "redeemed": "number", "date": "date"}
+log = logging.getLogger(__name__)
+
+_ROLE_KINDS: dict[str, Kind] = {"revenue": "number", "propensity": "number", "redeemed": "number", "date": "date"}
 _AMBIGUOUS = {
     "number": "could have a decimal mark or a thousands separator. Save the file without thousands separators, "
     "and with commas between cells and decimal points.",
@@ -25,44 +32,36 @@ _AMBIGUOUS = {
 }
 
 
-class TrainedFeature(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def kind(self) -> str: ...
-    @property
-    def categories(self) -> Sequence[str]: ...
-
-
 @dataclass(frozen=True)
 class _Wanted:
     """A column to read: its kind, if known, and the spellings that its labels should take."""
 
-    kind: str | None = None
+    kind: Kind | Literal["id"] | None = None
     labels: Sequence[str] = ()
 
 
 def read_experiment(path: str | PathLike[str], campaign: Campaign) -> pd.DataFrame:
     """The role columns and allowed features, indexed by line (CSV) or row (Parquet, xlsx)."""
-    roles = campaign.columns.named
-    wanted = {name: _Wanted(_ROLE_KINDS.get(role, "category")) for role, name in roles.items()}
+    wanted = {name: _Wanted(_ROLE_KINDS.get(role, "id")) for role, name in campaign.columns.named.items()}
     wanted[campaign.columns.arm] = _Wanted("category", campaign.arm_names)
-    with _naming(path):
+    with naming_file(path):
         sheet = _open(path, [*wanted, *campaign.features])
-        wanted |= dict.fromkeys(campaign.select_features(sheet.names), _Wanted())
+        _check_header(sheet, wanted, campaign.columns.id)
+        wanted |= dict.fromkeys(campaign.select_features(filter(None, sheet.names)), _Wanted())
         return _read(sheet, wanted, campaign.columns.id)
 
 
-def read_customers(path: str | PathLike[str], campaign: Campaign, features: Iterable[TrainedFeature]) -> pd.DataFrame:
+def read_customers(path: str | PathLike[str], campaign: Campaign, features: Iterable[Feature]) -> pd.DataFrame:
     """The id and a model's features, each of the kind that it had in training; indexed like an experiment."""
-    wanted = {campaign.columns.id: _Wanted("category")}
+    wanted = {campaign.columns.id: _Wanted("id")}
     wanted |= {feature.name: _Wanted(feature.kind, feature.categories) for feature in features}
-    with _naming(path):
-        return _read(_open(path, list(wanted)), wanted, campaign.columns.id)
+    with naming_file(path):
+        return _read(_open(path, [*wanted, *campaign.features]), wanted, campaign.columns.id)
 
 
 @contextmanager
-def _naming(path: str | PathLike[str]) -> Iterator[None]:
+def naming_file(path: str | PathLike[str]) -> Iterator[None]:
+    """Puts the file's name before the message of a fault in its data."""
     try:
         yield
     except DataError as error:
@@ -72,96 +71,124 @@ def _naming(path: str | PathLike[str]) -> Iterator[None]:
 def _open(path: str | PathLike[str], wanted: list[str]) -> Sheet:
     """With headers respelled as they are wanted."""
     sheet = open_sheet(Path(path), wanted)
-    names = [name.strip() for name in sheet.names]
-    sheet.names = _respell(names, wanted)
-    return sheet
+    return replace(sheet, names=respell_headers(sheet.names, wanted))
 
 
-def _respell(found: Sequence[str], known: Sequence[str]) -> list[str]:
-    """Swap each label for the one known label that differs from it only in case and spaces."""
-    spellings: dict[str, set[str]] = {}
-    for label in known:
-        spellings.setdefault(fold(label), set()).add(label)
-    only = {key: labels.pop() for key, labels in spellings.items() if len(labels) == 1}
-    return [only.get(fold(label), label) for label in found]
+def _check_header(sheet: Sheet, wanted: Iterable[str], id_column: str) -> None:
+    counts = Counter(sheet.names)
+    if missing := [name for name in wanted if not counts[name] and name != id_column]:
+        # Without a match the first line may be a customer's, which does not belong in a log.
+        found = f"The header has {_listed(sheet.names)}." if any(map(counts.get, wanted)) else "Is the header missing?"
+        raise DataError(f"no column named {_listed(missing)}. {found}")
+    for name in wanted:
+        if counts[name] > 1:
+            raise DataError(f"{counts[name]} columns are named {name!r}. Rename or remove all but one.")
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:60]) for name in names[:30]) + ", ..." * (len(names) > 30)
 
 
 def _read(sheet: Sheet, wanted: Mapping[str, _Wanted], id_column: str) -> pd.DataFrame:
-    if id_column not in sheet.names:
-        sheet.names.append(id_column)
-        sheet.columns.append(pa.chunked_array([range(1, len(sheet.rows) + 1)], pa.int64()))
-    _check_header(sheet, wanted)
-    raw = {name: sheet.columns[sheet.names.index(name)] for name in wanted}
-    sheet.columns.clear()
+    _check_header(sheet, wanted, id_column)
+    if sheet.rows.empty:
+        raise DataError("there are no rows below the header.")
+    positions = {name: position for position, name in enumerate(sheet.names)}
+    if id_column not in positions:
+        log.info("There is no column %r, so customers are numbered from 1.", id_column)
+    numbered = pa.array(np.arange(1, len(sheet.rows) + 1))
 
-    def misfit_error(name: str, misfit: Misfit) -> DataError:
-        value = str(raw[name][misfit.position].as_py())[:60]
-        return DataError(f"column {name!r}, {sheet.rows.name} {sheet.rows[misfit.position]}: {value!r} {misfit.reason}")
-
-    columns: dict[str, Cells] = {}
-    undecided: dict[str, Mapping[str, Cells]] = {}
-    seen: set[str] = set()
+    columns: dict[str, pd.Series] = {}
+    undecided: dict[str, tuple[Cells, Mapping[str, Cells]]] = {}
+    shown: set[str] = set()
     for name, want in wanted.items():
-        try:
-            readings = _readings(name, raw[name], want)
-        except Misfit as misfit:
-            raise misfit_error(name, misfit) from None
+        raw = sheet.pop(positions[name]) if name in positions else numbered
+        with _locating(name, raw, sheet.rows):
+            readings = _readings(name, raw, want)
         first, *others = readings.values()
         if not others:
-            seen.update(readings)
+            shown.update(readings)
         if others and others[0] is not first and not others[0].equals(first):
-            undecided[name] = readings
+            undecided[name] = raw, readings
         else:
             columns[name] = first.to_pandas()
-            del raw[name]
-
-    # What one column leaves open, such as 1.234 or 01/02/2027, the file's other columns may settle.
-    for name, readings in undecided.items():
-        shown = seen & set(readings)
-        if len(shown) == 1:
-            columns[name] = readings[shown.pop()].to_pandas()
-        elif sheet.usual_decimal_mark in readings and not pc.any(pc.match_substring(raw[name], ",")).as_py():
-            columns[name] = readings["."].to_pandas()
-        else:
-            position = pc.index(pc.not_equal(*readings.values()), True).as_py()
-            raise misfit_error(name, Misfit(position, _AMBIGUOUS["number" if "." in readings else "date"]))
+    for name, (raw, readings) in undecided.items():
+        with _locating(name, raw, sheet.rows):
+            columns[name] = _decide(raw, readings, shown, sheet.usual_decimal_mark).to_pandas()
     return pd.DataFrame({name: columns[name] for name in wanted}, copy=False).set_axis(sheet.rows)
 
 
-def _check_header(sheet: Sheet, wanted: Iterable[str]) -> None:
-    if missing := [name for name in wanted if name not in sheet.names]:
-        found = ", ".join(repr(name[:40]) for name in sheet.names[:30])
-        raise DataError(f"no column named {', '.join(map(repr, missing))}. The header has {found}.")
-    for name in wanted:
-        if sheet.names.count(name) > 1:
-            raise DataError(f"{sheet.names.count(name)} columns are named {name!r}. Rename or remove all but one.")
-    if sheet.rows.empty:
-        raise DataError("there are no rows below the header.")
+@contextmanager
+def _locating(name: str, raw: Cells, rows: pd.Index) -> Iterator[None]:
+    try:
+        yield
+    except Misfit as misfit:
+        value = str(raw[misfit.position].as_py())[:60]
+        raise DataError(f"column {name!r}, {rows.name} {rows[misfit.position]}: {value!r} {misfit.reason}") from None
+
+
+def _decide(raw: Cells, readings: Mapping[str, Cells], shown: set[str], usual_mark: str | None) -> Cells:
+    """What one column leaves open, such as 1.234 or 01/02/2027, the file's other columns may have shown."""
+    if len(conventions := shown.intersection(readings)) == 1:
+        return readings[conventions.pop()]
+    if usual_mark in readings and not pc.any(pc.match_substring(pc.cast(raw, pa.string()), ",")).as_py():
+        return readings["."]
+    position = pc.index(pc.not_equal(*readings.values()), True).as_py()
+    raise Misfit(position, _AMBIGUOUS["number" if "." in readings else "date"])
 
 
 def _readings(name: str, column: Cells, want: _Wanted) -> Mapping[str, Cells]:
     """The column's values under each convention that fits it."""
-    stored = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if want.kind in (None, "number") and (
-        pa.types.is_integer(stored) or pa.types.is_floating(stored) or pa.types.is_boolean(stored)
-    ):
-        return {"stored": pc.cast(column, pa.float64(), safe=False)}
-    if want.kind in (None, "date") and (pa.types.is_timestamp(stored) or pa.types.is_date(stored)):
-        return {"stored": pc.cast(column, pa.timestamp("us"), safe=False)}
+    if pa.types.is_dictionary(column.type):
+        column = pc.cast(column, column.type.value_type)
+    if (stored := _stored_values(column, want.kind)) is not None:
+        return {"stored": stored}
     try:
-        column = pc.cast(column, pa.string())
+        column = _stored_as_text(column)
     except pa.ArrowException:
-        raise DataError(f"column {name!r} holds {stored}, and needs one number, date or text per row.") from None
+        raise DataError(f"column {name!r} holds {column.type}, and needs one number, date or text per row.") from None
     could_be_number = want.kind == "number" or (want.kind is None and not cells.looks_like_codes(column))
-    if could_be_number and column.null_count < len(column) and (plain := cells.plain_numbers(column)):
+    if could_be_number and (plain := cells.plain_numbers(column)):
         return plain
     text = cells.as_text(column)
-    kind = want.kind or cells.guess_kind(text)
-    if kind == "number":
-        return cells.as_numbers(text)
-    if kind == "date":
-        return cells.as_dates(text)
-    if want.labels:
-        found = text.drop_null().unique()
-        text = pa.array(_respell(found.to_pylist(), want.labels), pa.string()).take(pc.index_in(text, found))
-    return {"text": text}
+    match want.kind or cells.guess_kind(text):
+        case "number":
+            return cells.as_numbers(text)
+        case "date":
+            return cells.as_dates(text)
+        case "id":
+            cells.refuse_rounded_ids(text)
+            return {"text": text}
+        case _:
+            found = text.drop_null().unique()
+            labels = pa.array(respell_labels(found.to_pylist(), want.labels), pa.string())
+            return {"text": labels.take(pc.index_in(text, found))}
+
+
+def _stored_values(column: Cells, kind: str | None) -> Cells | None:
+    """A typed Parquet column as numbers or dates, if its type is of the wanted kind."""
+    stored = column.type
+    if kind in (None, "date") and (pa.types.is_timestamp(stored) or pa.types.is_date(stored)):
+        return pc.cast(column, pa.timestamp("us"), safe=False)
+    if kind not in (None, "number"):
+        return None
+    if pa.types.is_duration(stored):
+        return pa.array(column.to_pandas() / pd.Timedelta(days=1))
+    if pa.types.is_decimal(stored) or pa.types.is_float32(stored):
+        # By way of its digits, 0.1 becomes the same float as in a CSV.
+        return pc.cast(pc.cast(column, pa.string()), pa.float64())
+    if pa.types.is_integer(stored) or pa.types.is_floating(stored) or pa.types.is_boolean(stored):
+        return pc.cast(column, pa.float64(), safe=False)
+    return None
+
+
+def _stored_as_text(column: Cells) -> Cells:
+    if column.type == pa.uuid():
+        return pa.array([value and str(value) for value in column.to_pylist()], pa.string())
+    if pa.types.is_floating(column.type):
+        column = cells.without(column, pc.is_nan(column))
+        # One gap makes pandas store whole ids as floats. Above 2**53 they have lost digits.
+        whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less_equal(pc.abs(column), 2.0**53))
+        if pc.all(whole).as_py():
+            column = pc.cast(column, pa.int64())
+    return pc.cast(column, pa.string())

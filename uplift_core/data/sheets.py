@@ -4,12 +4,13 @@ import codecs
 import csv
 import gzip
 import io
-import unicodedata
+import logging
+import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
@@ -22,44 +23,43 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as parquet
 from python_calamine import CalamineError, CalamineWorkbook
 
+from uplift_core.data.spelling import count_named
 from uplift_core.errors import DataError
+
+log = logging.getLogger(__name__)
 
 HEADER_WITHIN_LINES = 30
 # Left to choose among all code pages, the detector takes short Western text for other scripts.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _DELIMITERS = [",", ";", "\t", "|"]
+_TOTALS = re.compile(r"(grand |sub)?totals?:?|sum:?|(gesamt)?(summe|ergebnis):?|gesamt:?", re.IGNORECASE)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Sheet:
-    """`rows` is named "line" or "row", and holds the numbers by which the user finds each row."""
-
     names: list[str]
-    columns: list[pa.ChunkedArray]
-    rows: pd.Index
+    pop: Callable[[int], pa.ChunkedArray]  # hands over the column at a position, once, so its memory can be freed
+    rows: pd.Index  # named "line" or "row": the numbers by which the user finds each row
     usual_decimal_mark: str | None
-
-
-def fold(label: str) -> str:
-    """What two spellings of one header or label have in common."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-
-
-def matches(header: str, wanted: str) -> bool:
-    return bool(fold(header)) and (fold(header) == fold(wanted) or fnmatchcase(fold(header), fold(wanted)))
 
 
 def open_sheet(path: Path, wanted: Sequence[str]) -> Sheet:
     """`wanted` holds names or patterns of columns, which tell the header from a title above it."""
-    try:
+    with _readable():
         content = path.read_bytes()
         if content.startswith(b"\x1f\x8b"):
             content = gzip.decompress(content)
         if content.startswith(b"PAR1"):
-            return _open_parquet(content, wanted)
+            return _open_parquet(content)
         if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return _open_workbook(content, wanted)
         return _open_csv(content, wanted)
+
+
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        yield
     except IsADirectoryError:
         raise DataError("this is a folder. Name one CSV, Parquet or xlsx file.") from None
     except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException, CalamineError) as error:
@@ -68,47 +68,43 @@ def open_sheet(path: Path, wanted: Sequence[str]) -> Sheet:
         raise DataError(f"the file is damaged, cut short or not a table; export it again. ({error})") from None
 
 
-def _open_parquet(content: bytes, wanted: Sequence[str]) -> Sheet:
-    file = parquet.ParquetFile(pa.BufferReader(content))
+def _open_parquet(content: bytes) -> Sheet:
+    file = parquet.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
     names = file.schema_arrow.names
-    table = file.read([name for name in dict.fromkeys(names) if any(matches(name, each) for each in wanted)])
-    unread = [name for name in names if name not in table.column_names]
-    rows = pd.RangeIndex(1, file.metadata.num_rows + 1, name="row")
-    return Sheet(table.column_names + unread, table.columns + [None] * len(unread), rows, ".")
+
+    def read_column(position: int) -> pa.ChunkedArray:
+        with _readable():
+            return file.read([names[position]]).column(names[position])
+
+    return Sheet(names, read_column, pd.RangeIndex(1, file.metadata.num_rows + 1, name="row"), ".")
 
 
 def _open_workbook(content: bytes, wanted: Sequence[str]) -> Sheet:
-    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    records = book.get_sheet_by_index(0).to_python(skip_empty_area=False)
-    records = [[_workbook_text(cell) for cell in record] for record in records]
+    first_sheet = CalamineWorkbook.from_filelike(io.BytesIO(content)).get_sheet_by_index(0)
+    records = [[_workbook_text(cell) for cell in record] for record in first_sheet.to_python(skip_empty_area=False)]
     header = _find_header(records[:HEADER_WITHIN_LINES], wanted)
-    columns = [pa.chunked_array([cells[1:]], pa.string()) for cells in zip_longest(*records[header:])]
-    rows = pd.RangeIndex(header + 2, len(records) + 1, name="row")
-    return _without_empty_rows(Sheet(list(map(str, records[header])), columns, rows, "."))
+    columns = [pa.chunked_array([cells[1:]], pa.string()) for cells in zip(*records[header:], strict=True)]
+    return _text_sheet(records[header], columns, pd.RangeIndex(header + 2, len(records) + 1, name="row"), ".")
 
 
 def _workbook_text(cell: object) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    # With a fourth decimal, a stored 1.234 cannot be taken for a thousand.
+    return re.sub(r"\.\d{3}$", r"\g<0>0", str(cell).removesuffix(".0"))
 
 
 def _open_csv(content: bytes, wanted: Sequence[str]) -> Sheet:
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1, enable_fallback=False).best()
-    if decoded is None:
-        raise DataError("this is not text in a known encoding. Save it as CSV in UTF-8, or as Parquet.")
-    if decoded.encoding != "utf_8":
-        content = str(decoded).encode()
-    del decoded
-    content = content.removeprefix(codecs.BOM_UTF8)
-
+    content = _as_utf8(content)
     top = list(islice(_lines(content), 2 * HEADER_WITHIN_LINES))
-    dialect = clevercsv.Detector().detect("".join(top), delimiters=_DELIMITERS)
+    dialect = clevercsv.Detector().detect("".join(top).replace("\0", ""), delimiters=_DELIMITERS)
     delimiter = (dialect.delimiter if dialect else None) or ","
     records = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
     ends_and_records = [(records.line_num, record) for record in islice(records, HEADER_WITHIN_LINES)]
     header_end, names = ends_and_records[_find_header([record for _, record in ends_and_records], wanted)]
     body = pa.py_buffer(content)[len("".join(top[:header_end]).encode()) :]
     if not body.size:
-        return Sheet(names, [pa.chunked_array([], pa.string())] * len(names), pd.RangeIndex(0, name="line"), None)
+        return _text_sheet(names, [], pd.RangeIndex(0, name="line"), None)
 
     table, uneven = _parse(body, delimiter, len(names))
     lines = _first_lines(content, delimiter, header_end, table.num_rows + len(uneven))
@@ -119,7 +115,19 @@ def _open_csv(content: bytes, wanted: Sequence[str]) -> Sheet:
                 f"Complete or remove the line, or put quotes around cells that hold {delimiter!r}."
             )
     rows = pd.Index(np.delete(lines, [row.number - 1 for row in uneven]), name="line")
-    return _without_empty_rows(Sheet(names, table.columns, rows, "." if delimiter == "," else None))
+    return _text_sheet(names, table.columns, rows, "." if delimiter == "," else None)
+
+
+def _as_utf8(content: bytes) -> bytes:
+    decoded = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False, enable_fallback=False
+    ).best()
+    if decoded is None:
+        raise DataError("this is not text in a known encoding. Save it as CSV in UTF-8, or as Parquet.")
+    if decoded.encoding != "utf_8":
+        log.info("The file is not UTF-8; reading it as %s.", decoded.encoding)
+        content = str(decoded).encode()
+    return content.removeprefix(codecs.BOM_UTF8)
 
 
 def _lines(content: bytes) -> Iterable[str]:
@@ -164,25 +172,30 @@ def _first_lines(content: bytes, delimiter: str, header_end: int, n_records: int
     return starts[:-1]
 
 
-def _find_header(records: Sequence[Sequence[object]], wanted: Sequence[str]) -> int:
+def _find_header(records: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
     """The first of the records that name most of the wanted columns; of those that name none, the widest."""
-    filled = [[str(cell) for cell in record if str(cell).strip()] for record in records]
+    filled = [[cell for cell in record if cell.strip()] for record in records]
     if not any(filled):
         raise DataError("the file is empty. It needs a header and one row per customer.")
-    named = [sum(any(matches(cell, name) for cell in cells) for name in wanted) for cells in filled]
+    named = [count_named(cells, wanted) for cells in filled]
     ranks = named if any(named) else [len(cells) for cells in filled]
     return ranks.index(max(ranks))
 
 
-def _without_empty_rows(sheet: Sheet) -> Sheet:
-    empty = np.arange(len(sheet.rows))
-    for column in sheet.columns:
+def _text_sheet(names: list[str], columns: list[pa.ChunkedArray], rows: pd.Index, decimal_mark: str | None) -> Sheet:
+    """Drops empty rows, and refuses a row of totals, which would pass for a customer."""
+    empty = np.arange(len(rows))
+    for column in columns:
         if empty.size:
             blank = pc.equal(pc.utf8_trim_whitespace(column.take(empty)), "").fill_null(True)
             empty = empty[blank.to_numpy()]
     if empty.size:
-        kept = np.ones(len(sheet.rows), dtype=bool)
+        kept = np.ones(len(rows), dtype=bool)
         kept[empty] = False
-        sheet.rows = sheet.rows[kept]
-        sheet.columns = [column.filter(kept) for column in sheet.columns]
-    return sheet
+        rows, columns = rows[kept], [column.filter(kept) for column in columns]
+    if rows.empty:
+        raise DataError("there are no rows below the header.")
+    label, column = next((text, column) for column in columns if (text := column[-1].as_py()))
+    if _TOTALS.fullmatch(label.strip()) and pc.sum(pc.equal(column, label)).as_py() == 1:
+        raise DataError(f"{rows.name} {rows[-1]} starts with {label!r}, so it holds totals. Remove it.")
+    return Sheet(names, dict(enumerate(columns)).pop, rows, decimal_mark)
