@@ -33,10 +33,10 @@ def write_private(path: Path, text: str) -> None:
     Path(draft.name).replace(path)
 
 
-def kept_secret(path: Path) -> str:
+def kept_secret(path: Path, length: int = 32) -> str:
     """Generated on first use. Callers hold the folder's lock."""
     if not path.exists():
-        write_private(path, secrets.token_hex(16))
+        write_private(path, secrets.token_hex(length // 2))
     return path.read_text()
 
 

@@ -22,6 +22,14 @@ class Site:
     def is_demo(self) -> bool:
         return self.name == "demo"
 
+    @property
+    def airflow_folder(self) -> Path:
+        return self.folder / "airflow"
+
+    @property
+    def airflow_database(self) -> str:
+        return f"{self.name}_airflow"
+
 
 def home() -> Path:
     data_home = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
@@ -42,10 +50,17 @@ def own_site() -> Site:
 
 
 def current_site() -> Site:
-    """The demo's, until the user names a database or has campaigns of their own."""
+    """After a demo the demo's, unless the user names a database or has campaigns of their own."""
     own, demo = own_site(), demo_site()
-    has_campaigns = bool(os.environ.get("UPLIFT_CAMPAIGNS")) or any(own.campaigns.glob("*.y*ml"))
-    return own if own.external_url or (has_campaigns and own.campaigns != demo.campaigns) else demo
+    if os.environ.get("UPLIFT_CAMPAIGNS"):
+        means_demo = own.campaigns == demo.campaigns
+    else:
+        means_demo = _has_campaigns(demo) and not _has_campaigns(own)
+    return demo if means_demo and not own.external_url else own
+
+
+def _has_campaigns(site: Site) -> bool:
+    return any(site.campaigns.glob("[!.]*.[yY]*[mM][lL]"))
 
 
 def default_campaign_folder() -> Path:
