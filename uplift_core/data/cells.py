@@ -52,7 +52,7 @@ def as_text(cells: Cells) -> Cells:
     # Quotes that the CSV parser left: after the space in `1, "Web"`, and in Excel's ="007".
     if _any(pc.match_substring(cells, '"')):
         cells = pc.replace_substring_regex(cells, r'^(?: +|=)"([^"]*)" *$', r"\1")
-    trimmed = pc.utf8_trim_whitespace(pc.utf8_rtrim(cells, "\0"))
+    trimmed = pc.utf8_trim_whitespace(pc.ascii_rtrim(cells, "\0"))
     return without(trimmed, pc.equal(trimmed, ""))
 
 

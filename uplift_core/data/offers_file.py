@@ -32,10 +32,15 @@ def write_offers(offers: pd.DataFrame, path: Path) -> None:
         for name in offers.select_dtypes(exclude="number"):
             offers[name] = _as_plain_text(offers[name].astype("str"))
             # Where spreadsheets split at semicolons or tabs, a formula could start after one.
-            quote_text |= bool(offers[name].str.contains("[;\t]").any())
+            quote_text |= bool(offers[name].str.contains("[;\t\r]").any())
         with pa.output_stream(temporary, compression="gzip" if suffix == ".gz" else None, buffer_size=1 << 20) as file:
-            quoting = csv.QUOTE_NONNUMERIC if quote_text else csv.QUOTE_MINIMAL
-            offers.to_csv(file, mode="wb", index=False, lineterminator="\n", quoting=quoting)
+            offers.to_csv(
+                file,
+                mode="wb",
+                index=False,
+                lineterminator="\n",
+                quoting=csv.QUOTE_NONNUMERIC if quote_text else csv.QUOTE_MINIMAL,
+            )
 
 
 def _as_plain_text(labels: "pd.Series[str]") -> "pd.Series[str]":

@@ -1,6 +1,5 @@
 """Opens a CSV, Parquet or xlsx file as named columns of cells, without interpreting them."""
 
-import codecs
 import csv
 import gzip
 import io
@@ -13,7 +12,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 import clevercsv
 import numpy as np
 import pandas as pd
@@ -30,7 +29,7 @@ log = logging.getLogger(__name__)
 
 HEADER_WITHIN_LINES = 30
 # Left to choose among all code pages, the detector takes short Western text for other scripts.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _DELIMITERS = [",", ";", "\t", "|"]
 _TOTALS = re.compile(r"(grand |sub)?totals?:?|sum:?|(gesamt)?(summe|ergebnis):?|gesamt:?", re.IGNORECASE)
 
@@ -62,6 +61,8 @@ def _readable() -> Iterator[None]:
         yield
     except IsADirectoryError:
         raise DataError("this is a folder. Name one CSV, Parquet or xlsx file.") from None
+    except UnicodeError:
+        raise DataError("this is not text in a known encoding. Save it as CSV in UTF-8, or as Parquet.") from None
     except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException, CalamineError) as error:
         if isinstance(error, OSError) and error.strerror:
             raise DataError(f"cannot read the file: {error.strerror}.") from None
@@ -80,8 +81,9 @@ def _open_parquet(content: bytes) -> Sheet:
 
 
 def _open_workbook(content: bytes, wanted: Sequence[str]) -> Sheet:
-    first_sheet = CalamineWorkbook.from_filelike(io.BytesIO(content)).get_sheet_by_index(0)
-    records = [[_workbook_text(cell) for cell in record] for record in first_sheet.to_python(skip_empty_area=False)]
+    first_sheet = CalamineWorkbook.from_filelike(io.BytesIO(content)).get_sheet_by_index(0, load_merged_cells=False)
+    stored = first_sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    records = [[_workbook_text(cell) for cell in record] for record in stored]
     header = _find_header(records[:HEADER_WITHIN_LINES], wanted)
     columns = [pa.chunked_array([cells[1:]], pa.string()) for cells in zip(*records[header:], strict=True)]
     return _text_sheet(records[header], columns, pd.RangeIndex(header + 2, len(records) + 1, name="row"), ".")
@@ -119,15 +121,13 @@ def _open_csv(content: bytes, wanted: Sequence[str]) -> Sheet:
 
 
 def _as_utf8(content: bytes) -> bytes:
-    decoded = charset_normalizer.from_bytes(
-        content, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False, enable_fallback=False
-    ).best()
-    if decoded is None:
-        raise DataError("this is not text in a known encoding. Save it as CSV in UTF-8, or as Parquet.")
-    if decoded.encoding != "utf_8":
-        log.info("The file is not UTF-8; reading it as %s.", decoded.encoding)
-        content = str(decoded).encode()
-    return content.removeprefix(codecs.BOM_UTF8)
+    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise DataError("this is not text: it holds control characters. Save it as CSV in UTF-8, or as Parquet.")
+    if encoding == "utf-8":
+        return content
+    log.info("Reading the file as %s.", encoding)
+    return content.decode(encoding).encode()
 
 
 def _lines(content: bytes) -> Iterable[str]:

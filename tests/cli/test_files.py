@@ -1,0 +1,150 @@
+"""`uplift fit` and `uplift score`, through the command's entry point."""
+
+import logging
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from uplift_core.cli import main
+from uplift_core.data.offers_file import write_offers
+from uplift_core.models import load
+
+CAMPAIGN = """\
+name: autumn
+margin: 0.5
+control: control
+arms: {control: {}, "[b]P10": {percent: 10}}
+features: [city, visits]
+model_options: {n_estimators: 20}
+"""
+FIT = "fit test.csv --campaign autumn.yaml --out"
+
+
+def run(folder, command):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stop:  # noqa: PT012
+        patch.chdir(folder)
+        patch.setattr(sys, "argv", ["uplift", *command.split()])
+        patch.setattr(logging.getLogger("uplift_core"), "handlers", [])
+        main()
+    return stop.value.code
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """Everyone spends 100. With the coupon, Köln spends 200: it gains 30 there, and loses 10 elsewhere."""
+    folder, rng, size = tmp_path_factory.mktemp("shop"), np.random.default_rng(0), 4000
+    test = pd.DataFrame(
+        {
+            "customer_id": [f"{number:06d}" for number in rng.permutation(size)],
+            "arm": rng.choice(["control", "[b]P10"], size),
+            "city": rng.choice(["Köln", "NA"], size),
+            "visits": rng.gamma(2, 900, size).round(2),
+        }
+    )
+    test["revenue"] = np.where((test["city"] == "Köln") & (test["arm"] != "control"), 200.0, 100.0)
+    test.to_csv(folder / "test.csv", index=False)
+    test.to_parquet(folder / "test.parquet")
+    test.rename(columns=str.upper).to_csv(folder / "german.csv.gz", sep=";", decimal=",", encoding="cp1252")
+    test.drop(columns="city").to_csv(folder / "no-city.csv", index=False)
+    test.assign(revenue=test["revenue"].mask(test.index == 5)).to_csv(folder / "gap.csv", index=False)
+    test.iloc[[0, 1, 0]].to_csv(folder / "twice.csv", index=False)
+    (folder / "autumn.yaml").write_text(CAMPAIGN)
+    (folder / "link.csv").symlink_to("test.csv")
+    assert run(folder, f"{FIT} model") == 0
+    assert run(folder, "score model test.csv --out offers.csv") == 0
+    return folder
+
+
+def read(path):
+    return pd.read_csv(path, dtype={"customer_id": str}, keep_default_na=False)
+
+
+def test_offers_go_where_they_pay_in_the_order_of_the_input(shop):
+    test, offers = read(shop / "test.csv"), read(shop / "offers.csv")
+    responds = test["city"] == "Köln"
+    assert list(offers) == ["customer_id", "arm", "expected_gain", "expected_cost"]
+    assert list(offers["customer_id"]) == list(test["customer_id"])
+    assert list(offers["arm"]) == list(np.where(responds, "[b]P10", "control"))
+    np.testing.assert_allclose(offers["expected_gain"], load(shop / "model").assign(test)["expected_gain"])
+    assert offers["expected_cost"][responds].mean() == pytest.approx(20, rel=0.2)
+
+
+@pytest.mark.parametrize("data", ["test.parquet", "german.csv.gz"])
+def test_another_form_of_the_data_gives_the_same_offers(shop, data):
+    assert run(shop, f"fit {data} --campaign autumn.yaml --out other.model") == 0
+    assert run(shop, f"score other.model {data} --out other.csv") == 0
+    assert (shop / "other.csv").read_bytes() == (shop / "offers.csv").read_bytes()
+
+
+@pytest.mark.parametrize(("name", "reader"), [("offers.csv.gz", read), ("offers.parquet", pd.read_parquet)])
+def test_the_ending_chooses_the_format(shop, name, reader):
+    assert run(shop, f"score model test.csv --out {name}") == 0
+    pd.testing.assert_frame_equal(reader(shop / name), read(shop / "offers.csv"))
+
+
+def test_a_budget_is_kept_and_the_table_adds_up(shop, capsys):
+    assert run(shop, "score model test.csv --out few.csv --budget 1000") == 0
+    sent = read(shop / "few.csv").query("arm != 'control'")
+    assert 950 < sent["expected_cost"].sum() <= 1000
+    row = ["[b]P10", str(len(sent)), f"{sent['expected_gain'].sum():,.2f}", f"{sent['expected_cost'].sum():,.2f}"]
+    assert row in [line.split() for line in capsys.readouterr().out.splitlines()]
+
+
+def test_fit_takes_a_model_and_says_how_it_read_the_features(shop, capsys):
+    assert run(shop, f"{FIT} cts.model --model cts --seed 3") == 0
+    assert capsys.readouterr().out.splitlines() == [
+        "Fitted cts on 4,000 customers and wrote cts.model.",
+        "Read as number: visits",
+        "Read as category: city",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        (f"{FIT} test.csv", "is also an input"),
+        (f"{FIT} link.csv", "is also an input"),
+        (f"{FIT} autumn.yaml", "is also an input"),
+        (f"{FIT} .", "is a folder"),
+        (f"{FIT} absent/model", "cannot write in the folder absent"),
+        (f"{FIT} new --model tree", "no model 'tree'"),
+        ("fit gap.csv --campaign autumn.yaml --out new", "gap.csv: Column 'revenue' has no outcome in row 7"),
+        ("fit test.csv --campaign absent.yaml --out new", "absent.yaml: cannot read"),
+        ("score model test.csv --out model", "is also an input"),
+        ("score model link.csv --out test.csv", "is also an input"),
+        ("score model test.csv --out new.xlsx", ".csv, .csv.gz or .parquet"),
+        ("score model no-city.csv --out offers.csv", "no-city.csv: no column named 'city'"),
+        ("score model twice.csv --out offers.csv", "a repeated id in row 4"),
+        ("score test.csv model --out new.csv", "test.csv"),
+        *[(f"score model test.csv --out new.csv --budget {bad}", "--budget must be") for bad in ("-1", "nan", "inf")],
+    ],
+)
+def test_bad_input_exits_with_the_cause_and_changes_no_file(shop, capsys, command, cause):
+    before = {path: path.read_bytes() for path in shop.iterdir()}
+    assert run(shop, command) == 2
+    assert cause in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in shop.iterdir()} == before
+
+
+@pytest.mark.parametrize("command", ["fit", "score"])
+def test_help_has_an_example(tmp_path, capsys, command):
+    assert run(tmp_path, f"{command} --help") == 0
+    assert f"Example: uplift {command}" in capsys.readouterr().out
+
+
+def test_formulas_stay_text_and_ordinary_ids_stay_as_they_are(tmp_path):
+    formulas = ["=1+1", "@SUM(A1)", "+SUM(A1)", "-2+3", " =A1"]
+    ordinary = ["007", "-12", "+49 170 123-45", "-Nx3_a", "a@example.org", "-10%", "a=b", "a,b"]
+    offers = pd.DataFrame({"customer_id": formulas + ordinary, "arm": formulas + ordinary, "expected_gain": -1.5})
+    write_offers(offers, tmp_path / "offers.csv")
+    write_offers(offers, tmp_path / "offers.parquet")
+    written = [f"'{text}" for text in formulas] + ordinary
+    pd.testing.assert_frame_equal(read(tmp_path / "offers.csv"), offers.assign(customer_id=written, arm=written))
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "offers.parquet"), offers)
+
+
+def test_an_id_with_another_separator_stays_one_cell(tmp_path):
+    write_offers(pd.DataFrame({"id": ["a;=1+1"]}), tmp_path / "offers.csv")
+    assert (tmp_path / "offers.csv").read_text() == '"id"\n"a;=1+1"\n'
