@@ -1,0 +1,1 @@
+SELECT key FROM uplift.draw_key

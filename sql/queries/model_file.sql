@@ -1,0 +1,1 @@
+SELECT file FROM uplift.models WHERE model_id = :model_id

@@ -1,0 +1,1 @@
+SELECT model_id FROM uplift.serving_models WHERE campaign = :campaign

@@ -1,0 +1,1 @@
+UPDATE uplift.clock SET set_to = :instant WHERE settable RETURNING settable

@@ -1,0 +1,6 @@
+-- The time zone makes a comparison of a timestamp with the business date mean the campaign's midnight.
+SELECT
+    set_config('timezone', $1, true),
+    set_config('datestyle', 'ISO', true),
+    set_config('extra_float_digits', '1', true),
+    set_config('work_mem', '128MB', true)

@@ -1,0 +1,3 @@
+from tests.pipeline.conftest import database, sql
+
+__all__ = ["database", "sql"]

@@ -1,0 +1,136 @@
+"""The Great Expectations suites that a campaign implies for its history and its audience."""
+
+from collections.abc import Mapping, Sequence
+
+import great_expectations.expectations as gxe
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from uplift_core.campaign import Campaign
+from uplift_core.data.checks import Check, Results, run_checks
+from uplift_core.data.design import MIN_ARM_ROWS, plausible_counts
+from uplift_core.data.features import Feature
+
+_WORDING = {"number": "a number or boolean", "date": "a date or timestamp", "category": "text"}
+_LARGEST = float(np.finfo(np.float64).max)
+
+
+def check_history_columns(origin: str, campaign: Campaign, kinds: Mapping[str, str]) -> Results:
+    """`kinds` says of each column of the source whether it is a number, a date or a category."""
+    roles = {role: column for role, column in campaign.columns.named.items() if role != "id"}
+    needed = {column: "number" if role in ("revenue", "propensity") else None for role, column in roles.items()}
+    return _check_columns(origin, kinds, needed)
+
+
+def check_audience_columns(
+    origin: str, campaign: Campaign, features: Sequence[Feature], kinds: Mapping[str, str]
+) -> Results:
+    return _check_columns(origin, kinds, {campaign.columns.id: None} | {f.name: f.kind for f in features})
+
+
+def check_history(origin: str, campaign: Campaign, history: pd.DataFrame) -> Results:
+    columns = campaign.columns
+    roles = history[[column for column in dict.fromkeys(columns.named.values()) if column in history]]
+    return run_checks(origin, roles, _row_checks(campaign, history)) + _check_arm_counts(origin, campaign, history)
+
+
+def check_audience_ids(origin: str, column: str, n_missing: int, digests: NDArray[np.uint64]) -> Results:
+    """`digests` holds two words for each id in the whole audience."""
+    first_words = np.sort(digests[:, 0])
+    repeated = first_words[1:][first_words[1:] == first_words[:-1]]
+    # Only rows whose first word repeats can be duplicates, and this spares a table of every id.
+    suspects = digests[np.isin(digests[:, 0], repeated)]
+    numbers = np.unique(suspects, axis=0, return_inverse=True)[1].ravel()
+    ids = pd.DataFrame({column: np.concatenate([numbers, np.full(n_missing, np.nan)])})
+    results = run_checks(origin, ids, [_present("missing ids", column), _unique(column)])
+    return [result | {"element_count": len(digests)} for result in results]
+
+
+def _check_columns(origin: str, kinds: Mapping[str, str], needed: Mapping[str, str | None]) -> Results:
+    """Checks a one-row table of the source's column kinds, before any row is read."""
+    checks = []
+    for column, kind in needed.items():
+        if kind is None or column not in kinds:
+            absent = "the source has no such column. Add it, or correct the campaign; case matters."
+            checks.append(Check("required columns", column, gxe.ExpectColumnToExist(column=column), absent))
+        else:
+            right_kind = gxe.ExpectColumnValuesToBeInSet(column=column, value_set=[kind])
+            wrong = f"it is {_WORDING[kinds[column]]} and must be {_WORDING[kind]}. Cast it in the source."
+            checks.append(Check("column types", column, right_kind, wrong))
+    return run_checks(origin, pd.DataFrame([kinds]), checks)
+
+
+def _row_checks(campaign: Campaign, history: pd.DataFrame) -> list[Check]:
+    columns = campaign.columns
+    checks = [
+        _present("missing arms", columns.arm),
+        Check(
+            "known arms",
+            columns.arm,
+            gxe.ExpectColumnValuesToBeInSet(column=columns.arm, value_set=campaign.arm_names),
+            f"{{count}} rows have an arm other than {', '.join(campaign.arms)}. Add it to `arms` or leave them out.",
+        ),
+        Check(
+            "finite outcomes",
+            columns.revenue,
+            gxe.ExpectColumnValuesToBeBetween(column=columns.revenue, min_value=-_LARGEST, max_value=_LARGEST),
+            "{count} rows are infinite. Correct them in the source.",
+        ),
+    ]
+    if campaign.blank_revenue == "refuse":
+        advice = "If blank means that nothing was bought, set `blank_revenue: no_purchase`."
+        checks.append(_present("missing outcomes", columns.revenue, advice))
+    if columns.id in history:
+        checks.append(_present("missing ids", columns.id))
+        # With a cluster column the campaign says how a customer's several rows belong together.
+        if columns.cluster is None:
+            checks.append(_unique(columns.id))
+    design = {"propensities": columns.propensity, "strata": columns.stratum, "clusters": columns.cluster}
+    checks += [_present(f"missing {role}", name) for role, name in design.items() if name and name != columns.id]
+    if columns.propensity:
+        in_range = gxe.ExpectColumnValuesToBeBetween(
+            column=columns.propensity, min_value=0, max_value=1, strict_min=True
+        )
+        wrong = "{count} rows are not above 0 and at most 1. Give the probability of the arm received."
+        checks.append(Check("valid propensities", columns.propensity, in_range, wrong))
+    return checks
+
+
+def _check_arm_counts(origin: str, campaign: Campaign, history: pd.DataFrame) -> Results:
+    """Checks a one-row table of counts, in which an arm without any row is a zero."""
+    columns, checks = campaign.columns, []
+    counts: dict[str, int] = {}
+
+    def expect(name: str, count: int, low: int, high: int | None, failure: str) -> None:
+        key = f"count {len(counts)}"
+        counts[key] = count
+        between = gxe.ExpectColumnValuesToBeBetween(column=key, min_value=low, max_value=high)
+        checks.append(Check(name, columns.arm, between, failure))
+
+    rows = history[columns.arm].value_counts()
+    for arm in campaign.arms:
+        count = int(rows.get(arm, 0))
+        too_few = f"arm {arm!r} has {count:,} rows; training needs {MIN_ARM_ROWS}. Use more history or drop the arm."
+        expect("rows per arm", count, MIN_ARM_ROWS, None, too_few)
+
+    if campaign.design and not (columns.propensity or columns.stratum):
+        units = history[[columns.cluster, columns.arm]].drop_duplicates() if columns.cluster else history
+        draws = units[columns.arm].value_counts()
+        for arm, low, high in zip(campaign.arms, *plausible_counts(len(units), campaign.design), strict=True):
+            count = int(draws.get(arm, 0))
+            implausible = (
+                f"arm {arm!r} was drawn {count:,} times in {len(units):,}; its `probability` would give "
+                f"{low:,} to {high:,}. Check that the test was randomized as declared and that no rows were lost."
+            )
+            expect("declared probabilities", count, int(low), int(high), implausible)
+    return run_checks(origin, pd.DataFrame([counts]), checks)
+
+
+def _present(name: str, column: str, advice: str = "Fill them in or leave them out.") -> Check:
+    return Check(name, column, gxe.ExpectColumnValuesToNotBeNull(column=column), f"{{count}} rows are blank. {advice}")
+
+
+def _unique(column: str) -> Check:
+    repeated = "{count} rows share their id with another. Give each customer one row; a join may have multiplied them."
+    return Check("unique ids", column, gxe.ExpectColumnValuesToBeUnique(column=column), repeated)

@@ -1,0 +1,69 @@
+"""Randomness that a rerun repeats: every draw is a keyed hash of the customer and a label.
+
+An id is hashed once, to one AES block. Each purpose encrypts those blocks under a key derived from its
+label, which gives independent pseudorandom functions at the cost of a few nanoseconds a customer.
+"""
+
+import hmac
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from hashlib import blake2b
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from numpy.typing import NDArray
+
+# Shaped (customers, 2): 128 bits that stand for an id.
+Digests = NDArray[np.uint64]
+
+# Crockford's base 32, which has no letters that read as digits.
+_ALPHABET = np.frombuffer(b"0123456789ABCDEFGHJKMNPQRSTVWXYZ", dtype=np.uint8)
+_DAY_CHARACTERS = 3
+
+
+def digest_ids(ids: Iterable[bytes]) -> Digests:
+    joined = b"".join([blake2b(customer, digest_size=16).digest() for customer in ids])
+    return np.frombuffer(joined, dtype="<u8").reshape(-1, 2)
+
+
+@dataclass(frozen=True)
+class Draws:
+    """The draws of one campaign and day."""
+
+    key: bytes = field(repr=False)
+    campaign: str
+    day: date
+
+    def held_out(self, customers: Digests, share: float) -> NDArray[np.bool_]:
+        """Depends on the customer alone, so it lasts, and a smaller holdout lies within a larger one."""
+        return _uniform(self._hash(customers, "holdout")) < share
+
+    def explores(self, customers: Digests, rate: float) -> NDArray[np.bool_]:
+        return _uniform(self._daily(customers, "explore")) < rate
+
+    def random_arm(self, customers: Digests, shares: NDArray[np.float64]) -> NDArray[np.intp]:
+        return np.searchsorted(np.cumsum(shares)[:-1], _uniform(self._daily(customers, "arm")), side="right")
+
+    def order(self, customers: Digests) -> NDArray[np.intp]:
+        """A shuffle that ignores the given order, so that ties for a budget fall alike on every run."""
+        return np.argsort(self._daily(customers, "order")[:, 0])
+
+    def codes(self, customers: Digests) -> NDArray[np.bytes_]:
+        """Three characters for the day, which keep a day's codes together in the index, and 65 secret bits."""
+        digits = self._daily(customers, "code").view(np.uint8).copy()
+        digits[:, :_DAY_CHARACTERS] = [(self.day.toordinal() >> shift) % 32 for shift in (10, 5, 0)]
+        return _ALPHABET[digits % 32].view("S16").ravel()
+
+    def _daily(self, customers: Digests, purpose: str) -> NDArray[np.uint64]:
+        return self._hash(customers, purpose, self.campaign, self.day.isoformat())
+
+    def _hash(self, customers: Digests, *label: str) -> NDArray[np.uint64]:
+        key = hmac.digest(self.key, json.dumps(label).encode(), "sha256")
+        blocks = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update(customers.tobytes())
+        return np.frombuffer(blocks, dtype="<u8").reshape(-1, 2)
+
+
+def _uniform(hashes: NDArray[np.uint64]) -> NDArray[np.float64]:
+    return (hashes[:, 0] >> np.uint64(11)) * 2.0**-53

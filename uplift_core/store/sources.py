@@ -1,0 +1,123 @@
+"""Reads the user's tables, views and SELECTs: read only, from one snapshot, in chunks of Arrow."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+
+import pyarrow as pa
+from adbc_driver_manager import Error as AdbcError
+from adbc_driver_manager.dbapi import Cursor
+from adbc_driver_postgresql import StatementOptions
+
+from uplift_core.campaign import Campaign
+from uplift_core.errors import CampaignError, DataError
+from uplift_core.store.database import Database, DatabaseUnavailableError, is_outage, server_message
+from uplift_core.store.statements import quoted, statement
+
+CHUNK_BYTES = 48 * 2**20
+
+_NUMBER_TYPES = {"bool", "int2", "int4", "int8", "float4", "float8", "numeric", "money"}
+_DATE_TYPES = {"date", "timestamp", "timestamptz"}
+
+_COMMENT = r"--[^\n]*|/\*.*?\*/"
+_QUERY_START = re.compile(rf"""(?:\s|\(|{_COMMENT})*+(?:select|with|values|table)[\s(*"']""", re.I | re.S)
+# Strings, quoted names, comments and casts match too, so that what they hold is left alone.
+_TOKEN = re.compile(
+    rf"""\b[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1|{_COMMENT}|::"""
+    rf"""|(?P<day>:business_date\b)|(?P<end>;(?=(?:\s|;|{_COMMENT})*+\Z))""",
+    re.S,
+)
+
+
+class Source:
+    """One source within its snapshot."""
+
+    def __init__(self, cursor: Cursor, origin: str, text: str, day: date) -> None:
+        self._cursor, self.origin = cursor, origin
+        with self._reading():
+            self._from = f"(\n{_bind(text, day)}\n) AS source" if _QUERY_START.match(text) else self._find(text)
+            cursor.execute(f"SELECT * FROM {self._from} LIMIT 0")
+            schema = cursor.fetch_arrow_table().schema
+        self._types: dict[str, str] = {f.name: f.metadata[b"POSTGRESQL:type"].decode() for f in schema}
+        self.kinds = {
+            name: "number" if type_ in _NUMBER_TYPES else "date" if type_ in _DATE_TYPES else "category"
+            for name, type_ in self._types.items()
+        }
+
+    def read(self, labels: Sequence[str], others: Sequence[str]) -> pa.Table:
+        """The named columns whole, with `labels` as text whatever their type."""
+        columns = {name: self._value(name) for name in others} | {name: self._label(name) for name in labels}
+        selected = ", ".join(f"{value} AS {quoted(name)}" for name, value in columns.items())
+        with self._reading():
+            self._cursor.execute(f"SELECT {selected} FROM {self._from}")
+            return self._cursor.fetch_arrow_table()
+
+    def stream_audience(self, id_: str, features: Sequence[str], open_batches: list[int]) -> Iterator[pa.RecordBatch]:
+        """Every row's id, whether it is due (in none of the open batches), and if so its features."""
+        query = statement("audience").format(
+            source=self._from,
+            id=self._label(id_),
+            columns=", ".join(f"{self._value(name)} AS f{i}" for i, name in enumerate(features)),
+            features=", ".join(f"CASE WHEN taken.customer_id IS NULL THEN f{i} END" for i in range(len(features))),
+            open_batches=", ".join(map(str, open_batches)),
+        )
+        with self._reading():
+            self._cursor.adbc_statement.set_options(**{StatementOptions.BATCH_SIZE_HINT_BYTES.value: CHUNK_BYTES})
+            self._cursor.execute(query)
+            for chunk in self._cursor.fetch_record_batch():
+                yield chunk.rename_columns(["id", "due", *features])
+
+    def _label(self, name: str) -> str:
+        # A float would print as 1e+15.
+        all_digits = "::numeric::text" if self._types[name] in ("float4", "float8") else ""
+        return f"nullif({quoted(name)}::text{all_digits}, '')"
+
+    def _value(self, name: str) -> str:
+        column, type_ = quoted(name), self._types[name]
+        if type_ in _DATE_TYPES:
+            return f"CASE WHEN isfinite({column}) THEN {column}::timestamp END"
+        if type_ in _NUMBER_TYPES:
+            return column + {"bool": "::integer", "money": "::numeric"}.get(type_, "") + "::float8"
+        return f"{column}::text"
+
+    def _find(self, name: str) -> str:
+        as_spelled = name if '"' in name else ".".join(map(quoted, name.split(".")))
+        self._cursor.execute(statement("find_relation"), (as_spelled, name))
+        ((relation,),) = self._cursor.fetchall()
+        if relation is None:
+            raise DataError(f"{self.origin}: there is no table or view {name}. Give `schema.name` or a SELECT.")
+        return str(relation)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except AdbcError as error:
+            if is_outage(error.sqlstate):
+                raise
+            raise DataError(f"{self.origin} cannot be read: {server_message(error)}") from None
+        except OSError as error:
+            # An error among the rows arrives as bare text, and quotes the value that caused it.
+            _, is_about_data, message = str(error).split("\n")[0].partition(" ERROR:  ")
+            if not is_about_data:
+                raise DatabaseUnavailableError(f"{self.origin}: the database broke off. Run it again.") from None
+            raise DataError(f"{self.origin} cannot be read: " + re.sub(r'".*', '"..."', message)) from None
+
+
+@contextmanager
+def open_source(database: Database, campaign: Campaign, key: str, day: date) -> Iterator[Source]:
+    """The campaign's `source.<key>` as of now, with `day` as its business date."""
+    text = getattr(campaign.source, key)
+    if text is None:
+        raise CampaignError(f"Campaign {campaign.name!r} has no `source.{key}`. Add it: a table, a view or a SELECT.")
+    with database.arrow_transaction("ISOLATION LEVEL REPEATABLE READ, READ ONLY") as cursor:
+        cursor.execute(statement("snapshot"), (campaign.timezone,))
+        cursor.fetchall()
+        yield Source(cursor, f"source.{key} of campaign {campaign.name!r}", text, day)
+
+
+def _bind(query: str, day: date) -> str:
+    """Write the date into the query, since COPY takes no parameters, and drop a closing semicolon."""
+    literal = f"(DATE '{day.isoformat()}')"
+    return _TOKEN.sub(lambda token: literal if token["day"] else "" if token["end"] else token[0], query)
