@@ -7,9 +7,9 @@ margin: 0.45
 control: no_coupon
 arms:                          # the past test gave the control twice the share of each coupon
   no_coupon: {probability: 0.4}
-  10_percent: {percent: 10, contact_cost: 0.01, probability: 0.2}
+  20_percent: {percent: 20, contact_cost: 0.01, probability: 0.2}
   5_off_25: {amount: 5, min_basket: 25, contact_cost: 0.01, probability: 0.2}
-  15_off_80: {amount: 15, min_basket: 80, contact_cost: 0.01, probability: 0.2}
+  10_off_70: {amount: 10, min_basket: 70, contact_cost: 0.01, probability: 0.2}
 
 features:
   - days_since_last_order
