@@ -45,14 +45,18 @@ def demo(
     from uplift_core.cli.campaigns import print_batch
     from uplift_core.demo import scenario
     from uplift_core.demo.run import run_demo
+    from uplift_core.local.files import ServiceError
     from uplift_core.local.home import current_site
     from uplift_core.pipeline import latest_batch
 
     scenarios = [scenario.from_files(data, campaign)] if data and campaign else scenario.shop()
     with _reporting_failure(), run_demo(scenarios) as database:
         for ran in (each.campaign for each in scenarios):
+            batch = latest_batch(database, ran)
+            if batch is None:
+                raise ServiceError(f"The DAGs of {ran.name} succeeded but released nothing. Run the demo again.")
             print()
-            print_batch(latest_batch(database, ran))
+            print_batch(batch)
             print(f"uplift.{ran.channel}_offers holds {database.count_offers(ran.name, ran.channel):,} rows.")
     option = "" if current_site().is_demo else " --demo"
     print(f"\nTo open the Airflow UI with these DAGs and runs, or to query the offers: {_command()} up{option}")
