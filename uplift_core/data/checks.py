@@ -11,7 +11,7 @@ from great_expectations.data_context.types.base import (
     InMemoryStoreBackendDefaults,
     ProgressBarsConfig,
 )
-from great_expectations.expectations.expectation import Expectation
+from great_expectations.expectations.expectation import ColumnMapExpectation
 
 from uplift_core.errors import DataError
 
@@ -26,7 +26,7 @@ _MAX_LISTED = 20
 class Check:
     name: str
     column: str
-    expectation: Expectation
+    expectation: ColumnMapExpectation | gx.expectations.ExpectColumnToExist
     failure: str
     """What was found and what to do. `{count}` stands for the number of rows that failed."""
 
@@ -39,9 +39,14 @@ def run_checks(origin: str, frame: pd.DataFrame, checks: Sequence[Check]) -> Res
         progress_bars=ProgressBarsConfig(globally=False),
     )
     asset = gx.get_context(config, mode="ephemeral").data_sources.add_pandas("uplift").add_dataframe_asset("rows")
-    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
+    # Great Expectations would take the columns `id` and `Id` for one.
+    aliases = {name: f"column_{place}" for place, name in enumerate(frame.columns)}
+    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame.rename(columns=aliases)})
     # Results come back in any order, so each expectation carries its place.
-    numbered = [check.expectation.copy(update={"meta": {"place": place}}) for place, check in enumerate(checks)]
+    numbered = [
+        check.expectation.copy(update={"column": aliases.get(check.expectation.column, "absent"), "meta": {"place": i}})
+        for i, check in enumerate(checks)
+    ]
     report = batch.validate(
         gx.ExpectationSuite("uplift", numbered), result_format={"result_format": "BASIC", "partial_unexpected_count": 0}
     )

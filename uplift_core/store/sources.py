@@ -96,13 +96,18 @@ class Source:
         except AdbcError as error:
             if is_outage(error.sqlstate):
                 raise
-            raise DataError(f"{self.origin} cannot be read: {server_message(error)}") from None
+            # Class 42 is about the query's own text; any other error may quote a customer's value.
+            message = server_message(error)
+            raise self._unreadable(message if str(error.sqlstate).startswith("42") else _unquoted(message)) from None
         except OSError as error:
-            # An error among the rows arrives as bare text, and quotes the value that caused it.
+            # An error among later rows arrives as bare text.
             _, is_about_data, message = str(error).split("\n")[0].partition(" ERROR:  ")
             if not is_about_data:
                 raise DatabaseUnavailableError(f"{self.origin}: the database broke off. Run it again.") from None
-            raise DataError(f"{self.origin} cannot be read: " + re.sub(r'".*', '"..."', message)) from None
+            raise self._unreadable(_unquoted(message)) from None
+
+    def _unreadable(self, cause: str) -> DataError:
+        return DataError(f"{self.origin} cannot be read: {cause}")
 
 
 @contextmanager
@@ -115,6 +120,10 @@ def open_source(database: Database, campaign: Campaign, key: str, day: date) -> 
         cursor.execute(statement("snapshot"), (campaign.timezone,))
         cursor.fetchall()
         yield Source(cursor, f"source.{key} of campaign {campaign.name!r}", text, day)
+
+
+def _unquoted(message: str) -> str:
+    return re.sub(r'".*', '"..."', message, flags=re.S)
 
 
 def _bind(query: str, day: date) -> str:

@@ -1,0 +1,208 @@
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from tests.pipeline import shop
+from tests.pipeline.shop import NOW, TODAY, campaign
+from uplift_core.errors import UpliftError
+from uplift_core.pipeline import assign, latest_batch, train
+from uplift_core.store import Database, batches, sources
+from uplift_core.store.registry import Registry
+
+ROWS = """SELECT customer_id, arm, cohort, probabilities, features, code, expected_gain, expected_cost
+FROM uplift.assignments ORDER BY 1"""
+KILLED_WHILE_WRITING = """
+import os, signal, sys
+from tests.pipeline.shop import campaign
+from uplift_core.pipeline import assign
+from uplift_core.store import Database, batches
+
+def die_before_sealing(name, statement=batches.statement):
+    return os.kill(os.getpid(), signal.SIGKILL) if name == "seal_batch" else statement(name)
+
+batches.statement = die_before_sealing
+assign(Database(sys.argv[1]), campaign(budget={"daily": 900}))
+"""
+
+
+def test_a_batch_logs_what_was_decided_and_why(trained, sql, scratch):
+    summary = assign(trained, campaign())
+    audience = shop.customers(2000)
+    expected = Registry(trained, "spring").load(summary.model_id).expect(audience)
+    names = campaign().arm_names
+    rows = sql("SELECT * FROM uplift.assignments ORDER BY customer_id")
+    offers = dict(sql("SELECT customer_id, offer FROM uplift.newsletter_offers"))
+
+    for row, customer, gain in zip(rows, audience.fillna("-").itertuples(), expected.gain, strict=True):
+        *head, arm, probability, cohort, released, probabilities, features, model_arm, expected_gain = row[:11]
+        assert (*head, released) == ("spring", TODAY, customer.customer_id, True)
+        assert features == {"keen": customer.keen, "region": None if customer.region == "-" else customer.region}
+        assert offers[customer.customer_id] == ("none" if arm == "control" else arm)
+        assert expected_gain == pytest.approx(gain[names.index(arm)], abs=1e-4)
+        if cohort == "holdout":
+            assert (arm, probability, probabilities) == ("control", None, None)
+        else:
+            assert model_arm == names[gain.argmax()]
+            assert cohort == "explore" or arm == model_arm
+            assert probabilities == pytest.approx({name: 0.1 + 0.7 * (name == model_arm) for name in names})
+            assert probability == probabilities[arm]
+    assert summary.cohorts == dict(sql("SELECT cohort, count(*) FROM uplift.assignments GROUP BY 1"))
+    assert summary.cohorts == pytest.approx({"holdout": 200, "explore": 540, "model": 1260}, abs=110)
+    assert {a.arm: a.customers for a in summary.arms} == dict(
+        sql("SELECT arm, count(*) FROM uplift.assignments GROUP BY 1")
+    )
+    assert set(sql("SELECT offer, percent, amount, min_basket, code IS NULL FROM uplift.newsletter_offers")) == {
+        ("none", None, None, None, True),
+        ("P10", 10, None, None, False),
+        ("A5", None, 5, 20, False),
+    }
+    assert list(scratch.iterdir()) == []
+
+
+def test_the_coupon_view_has_real_offers_only(trained, sql):
+    summary = assign(trained, campaign(channel="ecoupon"))
+    offered = sum(arm.customers for arm in summary.arms if arm.arm != "control")
+    assert sql("SELECT count(*), count(DISTINCT code) FROM uplift.ecoupon_offers") == [(offered, offered)]
+    assert (trained.count_offers("spring", "ecoupon"), trained.count_offers("spring", "newsletter")) == (offered, 0)
+    for column in ("customer_id", "code"):
+        plan = sql(f"EXPLAIN SELECT * FROM uplift.ecoupon_offers WHERE {column} = '000001'")
+        assert "Seq Scan on decisions" not in str(plan)
+
+
+def test_concurrent_and_repeated_runs_release_one_batch(trained, database_url, sql):
+    with ThreadPoolExecutor(4) as pool:
+        summaries = list(pool.map(lambda _: assign(Database(database_url), campaign()), range(4)))
+    versions = "SELECT xmin::text, ctid FROM uplift.decisions UNION ALL SELECT xmin::text, ctid FROM uplift.batches"
+    before = sql(versions)
+    trained.load_table("shop.audience", shop.customers(2500))
+    assert summaries == [assign(trained, campaign())] * 4
+    assert latest_batch(trained, campaign()) == summaries[0]
+    assert len(before) == 2001
+    assert sql(versions) == before
+
+
+def test_a_killed_run_leaves_nothing_and_its_retry_ignores_order_and_chunks(
+    trained, database_url, sql, scratch, monkeypatch
+):
+    # Equal customers tie for the budget, which is where the order of rows could matter.
+    audience = shop.customers(2000).round(1)
+    trained.load_table("shop.audience", audience)
+    killed = subprocess.run([sys.executable, "-c", KILLED_WHILE_WRITING, database_url], check=False, timeout=200)
+    assert killed.returncode == -signal.SIGKILL
+    assert sql("SELECT (SELECT count(*) FROM uplift.batches), count(*) FROM uplift.decisions") == [(0, 0)]
+    (leftover,) = scratch.iterdir()
+    assert leftover.stat().st_mode & 0o777 == 0o700
+
+    assign(trained, campaign(budget={"daily": 900}))
+    assert list(scratch.iterdir()) == []
+    first = sql(ROWS)
+    sql("SET session_replication_role = replica; DELETE FROM uplift.decisions; DELETE FROM uplift.batches")
+    trained.load_table("shop.audience", audience.sample(frac=1, random_state=0))
+    monkeypatch.setattr(sources, "CHUNK_BYTES", 8000)
+    monkeypatch.setenv("UPLIFT_SCRATCH", "memory://scratch")
+    assign(trained, campaign(budget={"daily": 900}))
+    assert sql(ROWS) == first
+
+
+def test_customers_are_due_again_at_local_midnight_and_the_holdout_lasts(trained, sql):
+    assign(trained, campaign())
+    trained.load_table("shop.audience", shop.customers(2100))
+    midnight = datetime(2027, 3, 31, 22, tzinfo=UTC)
+    due = []
+    for instant in (NOW + timedelta(days=1), midnight - timedelta(seconds=1), midnight):
+        trained.set_clock(instant)
+        summary = assign(trained, campaign())
+        due.append((summary.released, summary.customers, trained.count_offers("spring", "newsletter")))
+    assert due == [(True, 100, 2100), (True, 0, 2100), (True, 2000, 2100)]
+    assert (
+        sql("SELECT 1 FROM uplift.assignments GROUP BY customer_id HAVING count(DISTINCT cohort = 'holdout') > 1") == []
+    )
+
+
+def test_a_past_day_is_a_shadow_and_a_future_one_is_refused(trained, sql):
+    shadow = assign(trained, campaign(), TODAY - timedelta(days=1))
+    assert (shadow.released, shadow.customers, latest_batch(trained, campaign())) == (False, 2000, None)
+    assert sql("TABLE uplift.newsletter_offers") == []
+    assert assign(trained, campaign()).customers == 2000
+    with pytest.raises(UpliftError, match="future"):
+        assign(trained, campaign(), TODAY + timedelta(days=1))
+
+
+def test_a_run_that_midnight_overtakes_releases_nothing(trained, monkeypatch):
+    def write_tomorrow(*arguments, write=batches.write_batch):
+        trained.set_clock(NOW + timedelta(days=1))
+        write(*arguments)
+
+    monkeypatch.setattr(batches, "write_batch", write_tomorrow)
+    assert not assign(trained, campaign()).released
+
+
+@pytest.mark.parametrize("daily", [200, 1500])
+def test_the_budget_binds_on_the_logged_probabilities(trained, sql, daily):
+    summary = assign(trained, campaign(budget={"daily": daily}))
+    cost = Registry(trained, "spring").load(summary.model_id).expect(shop.customers(2000)).cost
+    logged = sql("SELECT probabilities FROM uplift.assignments ORDER BY customer_id")
+    chances = np.array([[row[arm] if row else 0 for arm in campaign().arms] for (row,) in logged])
+    assert (chances * cost).sum() == pytest.approx(summary.planned_cost)
+    assert 0.98 * daily < summary.planned_cost <= daily * (1 + 1e-12)
+    assert (summary.explore_rate < 0.3) == (daily == 200)
+
+
+def test_a_total_is_paced_and_ends(trained):
+    paced = campaign(outcome_days=1, budget={"total": 3000, "ends": TODAY + timedelta(days=1)})
+    train(trained, paced)
+    days = []
+    for day in range(3):
+        trained.set_clock(NOW + timedelta(days=day))
+        days.append(assign(trained, paced))
+    assert [day.budget for day in days] == pytest.approx([1500, 3000 - sum(a.expected_cost for a in days[0].arms), 0])
+    assert [arm.customers for arm in days[2].arms] == [0, 2000, 0]
+
+
+def test_a_bad_audience_writes_nothing(trained, sql, scratch, monkeypatch):
+    monkeypatch.setattr(sources, "CHUNK_BYTES", 8000)
+    for audience, message in [
+        ("TABLE shop.audience UNION ALL SELECT '000000', 0, ''", "unique ids, column 'customer_id': 2 rows"),
+        ("SELECT nullif(customer_id, '000007') AS customer_id, keen, region FROM shop.audience", "ids.*: 1 rows"),
+        ("SELECT keen, region FROM shop.audience", "required columns, column 'customer_id'"),
+        ("SELECT customer_id, keen::text, region FROM shop.audience", "column types, column 'keen'"),
+        (None, r"no `source\.audience`"),
+    ]:
+        with pytest.raises(UpliftError, match=message):
+            assign(trained, campaign(source={"audience": audience}))
+    assert sql("TABLE uplift.batches") == []
+    assert list(scratch.iterdir()) == []
+
+
+def test_a_campaign_needs_a_model_for_its_present_terms(trained):
+    with pytest.raises(UpliftError, match="uplift train other"):
+        assign(trained, campaign(name="other"))
+    with pytest.raises(UpliftError, match="margin"):
+        assign(trained, campaign(margin=0.2))
+
+
+def test_typed_columns_go_through_under_a_plain_role(database_url, sql):
+    role = f"plain_{os.getpid()}"
+    sql(f"CREATE ROLE {role}; CREATE SCHEMA uplift AUTHORIZATION {role}")
+    plain = Database(f"{database_url}?options=-c%20role%3D{role}")
+    plain.upgrade()
+    rows = """SELECT 9007199254740993 + n AS "Id", n % 2 * 10 AS arm, (n % 7)::numeric AS revenue, n % 3 = 0 AS due,
+        date '2027-01-01' + n AS id FROM generate_series(0, 99) n"""
+    typed = campaign(
+        arms={"0": {}, "10": {"percent": 10}},
+        control="0",
+        columns={"id": "Id"},
+        features=["due", "id"],
+        source={"history": rows, "audience": rows},
+    )
+    train(plain, typed)
+    assert assign(plain, typed).customers == 100
+    assert sql("SELECT customer_id, features FROM uplift.assignments ORDER BY 1 LIMIT 1") == [
+        ("9007199254740993", {"due": 1, "id": "2027-01-01 00:00:00.000000"})
+    ]

@@ -1,0 +1,27 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.pipeline.shop import SETTINGS
+from uplift_core.cli import app
+from uplift_core.errors import CampaignError
+
+
+@pytest.fixture
+def uplift(database, database_url, tmp_path):
+    (tmp_path / "any_name.yml").write_text(json.dumps(SETTINGS))
+    (tmp_path / "broken.yaml").write_text(json.dumps(SETTINGS | {"name": "broken", "holdut": 0}))
+    runner = CliRunner(env={"UPLIFT_DB_URL": database_url, "UPLIFT_CAMPAIGNS": str(tmp_path)}, catch_exceptions=False)
+    return lambda line: runner.invoke(app, line).stdout
+
+
+def test_the_commands_run_a_campaign(uplift):
+    assert "up to date" in uplift("db upgrade")
+    assert json.loads(uplift("train spring --json"))["serving"]
+    assert "shadow" in uplift("assign spring --date 2027-03-01")
+    table, batch = uplift("assign spring"), json.loads(uplift("assign spring --json"))
+    assert (batch["released"], batch["business_date"], batch["customers"]) == (True, "2027-03-20", 2000)
+    assert all(f"{arm['expected_cost']:,.2f}" in table for arm in batch["arms"])
+    with pytest.raises(CampaignError, match=r"broken\.yaml: holdut: unknown key"):
+        uplift("train broken")

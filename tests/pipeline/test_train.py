@@ -1,0 +1,41 @@
+from datetime import timedelta
+
+import pytest
+
+from tests.pipeline import shop
+from tests.pipeline.shop import TODAY, campaign
+from uplift_core.errors import UpliftError
+from uplift_core.pipeline import assign, train
+
+
+def test_the_same_history_in_any_order_reuses_the_model(database, sql):
+    first = train(database, campaign())
+    database.load_table("shop.history", shop.history().iloc[::-1, ::-1])
+    again = train(database, campaign(explore=0.2))
+    assert (first.reused, again.reused, again.model_id) == (False, True, first.model_id)
+    assert sql("SELECT count(*) FROM uplift.promotions") == [(1,)]
+    assert not train(database, campaign(margin=0.4)).reused
+
+
+def test_a_model_for_a_past_date_does_not_serve(trained):
+    yesterday = TODAY - timedelta(days=1)
+    trained.load_table("shop.history", shop.history(seed=2))
+    past = train(trained, campaign(), yesterday)
+    assert not past.serving
+    assert assign(trained, campaign()).model_id != past.model_id
+    assert assign(trained, campaign(), yesterday).model_id == past.model_id
+
+
+def test_bad_history_writes_nothing(database, sql):
+    sql("UPDATE shop.history SET revenue = NULL WHERE customer_id < '000003'")
+    with pytest.raises(UpliftError, match="missing outcomes, column 'revenue': 3 rows"):
+        train(database, campaign())
+    with pytest.raises(UpliftError, match=r"no `source\.history`"):
+        train(database, campaign(source={}))
+    assert sql("TABLE uplift.models") == []
+
+
+def test_history_needs_no_id_and_a_blank_feature_keeps_its_kind(database, sql):
+    sql("ALTER TABLE shop.history DROP customer_id; UPDATE shop.history SET region = NULL")
+    train(database, campaign())
+    assert assign(database, campaign()).customers == 2000
