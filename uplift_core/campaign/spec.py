@@ -152,6 +152,7 @@ class Campaign(_Section):
     columns: Columns = Columns()
     revenue_is: Literal["gross", "net"] = "gross"
     blank_revenue: Literal["refuse", "no_purchase"] = "refuse"
+    estimate_propensity: bool = False
     features: list[Name] = Field(min_length=1)
     model: ModelName = "mtruf"
     model_options: dict[str, Option] = {}
@@ -239,6 +240,12 @@ class Campaign(_Section):
             raise ValueError("margin: required when the objective is profit, as a share such as 0.45.")
         if self.revenue_is == "net" and any(arm.percent == 100 for arm in self.arms.values()):
             raise ValueError("revenue_is: net revenue hides the basket of a 100 % coupon; give gross revenue.")
+        return self
+
+    @model_validator(mode="after")
+    def _estimate_only_what_is_unknown(self) -> Self:
+        if self.estimate_propensity and (self.design or self.columns.propensity or self.columns.stratum):
+            raise ValueError("estimate_propensity: the campaign already says how arms were drawn; keep one of the two.")
         return self
 
     @model_validator(mode="after")

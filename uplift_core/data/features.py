@@ -15,6 +15,7 @@ MAX_FEATURES = 5000
 MAX_CATEGORIES = 62  # one more code holds all the others, and one the missing values
 # Rarer values teach nothing, and might identify a person in the model file.
 _MIN_CATEGORY_ROWS = 5
+_SECONDS_PER_DAY = 86_400
 _NUMBER_TYPES = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 _DATE_TYPES = {"date", "datetime", "datetime64"}
 
@@ -72,7 +73,7 @@ def factorize_as_text(column: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
 
 def as_numbers(column: pd.Series, name: str) -> NDArray[np.float64]:
     if types.is_timedelta64_dtype(column):
-        column = column / pd.Timedelta(days=1)
+        column = column.dt.total_seconds() / _SECONDS_PER_DAY
     elif types.is_datetime64_any_dtype(column):
         refuse_rows(column.notna(), name, "a date instead of a number")
         column = pd.Series(np.nan, index=column.index)
@@ -109,5 +110,4 @@ def _days(column: pd.Series, name: str) -> NDArray[np.float64]:
         refuse_rows(column.notna(), name, "a number instead of a date")
     instants = pd.to_datetime(column, errors="coerce", format="ISO8601", utc=True)
     refuse_rows(instants.isna() & column.notna(), name, "something that is not a date such as 2027-01-31")
-    days = (instants - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)
-    return days.to_numpy(dtype=np.float64, na_value=np.nan)
+    return as_numbers(instants - pd.Timestamp(0, unit="s", tz="UTC"), name)

@@ -89,7 +89,7 @@ class Trees:
     def __post_init__(self) -> None:
         # The kernels check no index, and these arrays may come from a file.
         sizes = np.diff(self.starts)
-        if (self.nodes.dtype, self.values.dtype, self.starts.dtype) != (NODE, np.float32, np.int64):
+        if self.nodes.dtype != NODE or self.values.dtype != np.float32 or self.starts.dtype != np.int64:
             raise ValueError("the trees' arrays have the wrong types")
         if (self.nodes.ndim, self.values.ndim, self.starts.ndim) != (1, 2, 1) or self.starts[0] or (sizes < 1).any():
             raise ValueError("the trees' arrays have the wrong shapes")

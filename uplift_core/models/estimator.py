@@ -17,8 +17,8 @@ from uplift_core.data.propensity import Indices, group_codes, logged_propensity,
 from uplift_core.errors import DataError, UpliftError
 from uplift_core.forest.binning import N_BINS, Binner
 from uplift_core.forest.criteria import Floats
-from uplift_core.forest.ensemble import Trial
 from uplift_core.forest.jit import thread_count
+from uplift_core.forest.trial import Trial
 from uplift_core.models.predictors import Predictor
 
 Count = Annotated[int, Field(ge=1, le=1_000_000_000)]

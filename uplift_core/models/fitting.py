@@ -3,15 +3,13 @@
 import logging
 from inspect import signature
 
-import numpy as np
 import pandas as pd
 
 from uplift_core.campaign import Campaign
 from uplift_core.data.experiment import Experiment
 from uplift_core.errors import CampaignError
-from uplift_core.forest.binning import Binner
-from uplift_core.forest.ensemble import Trial
 from uplift_core.forest.jit import thread_count
+from uplift_core.forest.nuisance import bin_experiment
 from uplift_core.models.campaign_model import CampaignModel
 from uplift_core.models.discount import learn_discount
 from uplift_core.models.estimator import UpliftEstimator
@@ -49,18 +47,3 @@ def make_estimator(name: str, campaign: Campaign, seed: int, n_jobs: int) -> Upl
             f"it has {', '.join(allowed)}."
         )
     return ESTIMATORS[name](**fixed, **campaign.model_options)
-
-
-def bin_experiment(experiment: Experiment, threads: int) -> tuple[Binner, Trial]:
-    """The experiment as learners take it, with the campaign's objective as the outcome."""
-    campaign, binner = experiment.campaign, Binner.learn(experiment.features)
-    return binner, Trial(
-        bins=binner.transform(experiment.features, threads),
-        layout=binner.layout,
-        arm=experiment.arm,
-        outcome=experiment.value,
-        propensity=experiment.propensity,
-        unit=experiment.unit.astype(np.uint64),
-        n_arms=len(campaign.arms),
-        control=campaign.control_index,
-    )

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from uplift_core.forest.criteria import ARM_SPREAD, BEST_ARM, TOLERANCE, Rule
-from uplift_core.forest.ensemble import Trial, grow_forest
+from uplift_core.forest.ensemble import grow_forest
 from uplift_core.forest.sampling import Sampling
+from uplift_core.forest.trial import Trial
 from uplift_core.models.estimator import Count, Seed, Share, UpliftEstimator
 from uplift_core.models.predictors import LeafAverage, Predictor
 

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from uplift_core.forest.binning import MISSING, Bins
+from uplift_core.forest.binning import MISSING
 from uplift_core.forest.criteria import Floats
-from uplift_core.forest.sampling import Units, fold_of
+from uplift_core.forest.sampling import fold_of
 from uplift_core.forest.trees import NODE, Nodes, Trees
+from uplift_core.forest.trial import Trial
 
 _SETTINGS = {
     "learning_rate": 0.1,
@@ -29,30 +30,21 @@ _PATIENCE = 15
 _FOLDS = 5
 
 
-def boost(
-    bins: Bins,
-    is_category: NDArray[np.bool_],
-    target: Floats,
-    weight: Floats,
-    unit: Units,
-    start: Floats,
-    seed: int,
-    threads: int,
-    **settings: Any,
-) -> Trees:
+def boost(trial: Trial, seed: int, threads: int, start: Floats | None = None, **settings: Any) -> Trees:
     """Trees whose sum corrects the raw score `start`, as many as a held-out fifth of the units supports."""
     import lightgbm
 
-    held_out = fold_of(unit, np.uint64(seed), _FOLDS) == 0
-    if held_out.all() or not held_out.any() or np.ptp(target[~held_out]) == 0:
+    held_out = fold_of(trial.unit, np.uint64(seed ^ 0xB0057), _FOLDS) == 0
+    if held_out.all() or not held_out.any() or np.ptp(trial.outcome[~held_out]) == 0:
         return Trees.join([_leaf_only()])
+    is_category, raw = trial.layout.is_category, np.zeros(len(trial)) if start is None else start
 
     def dataset(rows: NDArray[np.bool_], **more: Any) -> lightgbm.Dataset:
-        values = bins[rows].astype(np.float32)
+        values = trial.bins[rows].astype(np.float32)
         values[(values == MISSING) & ~is_category] = np.nan
-        categories = np.flatnonzero(is_category).tolist()
+        more |= {"weight": trial.weight[rows], "init_score": raw[rows]}
         return lightgbm.Dataset(
-            values, target[rows], weight=weight[rows], init_score=start[rows], categorical_feature=categories, **more
+            values, trial.outcome[rows], categorical_feature=np.flatnonzero(is_category).tolist(), **more
         )
 
     training = dataset(~held_out)

@@ -1,0 +1,162 @@
+import io
+import json
+import subprocess
+import sys
+import zipfile
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.models.simulated import ARMS, campaign, experiment
+from uplift_core import UpliftError, fit, load
+from uplift_core.demo.shop import shop_campaigns, simulate
+from uplift_core.errors import ModelFileError
+from uplift_core.forest.binning import MISSING
+from uplift_core.forest.boosting import copy_trees
+from uplift_core.models import CampaignModel
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit(experiment(), campaign(source={"history": "SELECT * FROM t WHERE id <> '000123'"}))
+
+
+def test_an_arm_that_raises_revenue_and_lowers_profit_is_not_chosen():
+    frame = experiment()
+    frame["revenue"] = frame.arm.map({"control": 100, "d10": 110, "d20": 120})  # profit 45, 38.5 and 30
+    assert set(fit(frame, campaign()).assign(frame).arm) == {"control"}
+    offers = fit(frame, campaign(objective="revenue")).assign(frame)
+    assert set(offers.arm) == {"d20"}
+    np.testing.assert_allclose(offers[["expected_gain", "expected_cost"]], [[20, 24]] * len(frame), rtol=0.02)
+
+
+def test_columns_follow_the_campaigns_order_with_numbers_as_names():
+    frame = experiment()
+    frame["arm"] = frame.arm.map({"control": 0, "d10": 10, "d20": 5})
+    frame["revenue"] = frame.arm + 1.0
+    numbered = campaign(control=0, arms={10: {"percent": 10}, 0: {}, 5: {"percent": 5}}, objective="revenue")
+    means = fit(frame, numbered).predict(frame).mean()
+    assert list(means.index) == ["10", "0", "5"]
+    np.testing.assert_allclose(means, [11, 1, 6], rtol=0.02)
+
+
+@pytest.mark.parametrize("shop", shop_campaigns(), ids=lambda shop: shop.name)
+def test_offers_beat_one_arm_for_all_and_cost_what_was_expected(shop):
+    history, audience = simulate(shop, 60_000, 10_000)
+    offers = fit(history, shop).assign(audience.records)
+
+    value, cost = audience.truth(shop)
+    chosen = np.arange(len(offers)), value.columns.get_indexer(offers.arm)
+    single, perfect = value.mean().max(), value.max(axis=1).mean()
+    assert value.to_numpy()[chosen].mean() > single + 0.5 * (perfect - single)
+    assert offers.expected_cost.sum() == pytest.approx(cost.to_numpy()[chosen].sum(), rel=0.2)
+
+
+def test_assign_keeps_the_rows_order_and_the_budget():
+    model = fit(experiment(), campaign(objective="revenue"))
+    customers = experiment(500, seed=3).iloc[::-1]
+    free, bound = model.assign(customers), model.assign(customers, budget=100)
+    assert list(free.columns) == ["customer_id", "arm", "expected_gain", "expected_cost"]
+    assert list(free.customer_id) == list(customers.customer_id)
+    assert 98 < bound.expected_cost.sum() <= 100 < free.expected_cost.sum()
+    assert list(model.assign(customers.drop(columns="customer_id")).customer_id) == list(range(1, 501))
+    assert model.assign(customers.head(0)).empty
+    with pytest.raises(UpliftError, match="repeated id"):
+        model.assign(pd.concat([customers, customers.head(1)]))
+
+
+def test_another_process_fits_the_same_bytes_and_predicts_the_same(model, tmp_path):
+    model.save(tmp_path / "saved")
+    script = f"""
+from tests.models.simulated import campaign, experiment
+from uplift_core import fit, load
+fit(experiment(), campaign(), n_jobs=1).save({str(tmp_path / "refitted")!r})
+load({str(tmp_path / "saved")!r}).predict(experiment(), n_jobs=4).to_parquet({str(tmp_path / "predicted")!r})
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert (tmp_path / "refitted").read_bytes() == (tmp_path / "saved").read_bytes()
+    pd.testing.assert_frame_equal(
+        pd.read_parquet(tmp_path / "predicted"), model.predict(experiment()), check_exact=True
+    )
+
+
+def members(model):
+    with zipfile.ZipFile(io.BytesIO(model.to_bytes())) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def repacked(files):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return packed.getvalue()
+
+
+def test_the_file_holds_no_ids(model):
+    assert not any(b"000123" in data for name, data in members(model).items() if name != "manifest.json")
+
+
+def test_a_newer_format_is_refused_by_name(model, tmp_path):
+    files = members(model)
+    files["manifest.json"] = json.dumps(json.loads(files["manifest.json"]) | {"version": 99})
+    (tmp_path / "new.uplift").write_bytes(repacked(files))
+    with pytest.raises(ModelFileError, match=r"new\.uplift is a model file of format 99"):
+        load(tmp_path / "new.uplift")
+
+
+def test_an_edited_file_fails_its_checksum(model):
+    files = members(model)
+    files["model.json"] = files["model.json"].replace(b"0.45", b"0.95")
+    with pytest.raises(ModelFileError, match="checksum"):
+        CampaignModel.from_bytes(repacked(files))
+
+
+@pytest.fixture(scope="module")
+def small_file():
+    return fit(experiment(600), campaign(model="cts", model_options={"n_estimators": 2})).to_bytes()
+
+
+@given(st.floats(0, 1, exclude_max=True), st.integers(1, 255), st.booleans())
+def test_a_damaged_file_is_refused_or_unharmed(small_file, where, flip, truncate):
+    at = int(where * len(small_file))
+    damaged = small_file[:at] + (b"" if truncate else bytes([small_file[at] ^ flip]) + small_file[at + 1 :])
+    try:
+        opened = CampaignModel.from_bytes(damaged)
+    except ModelFileError:
+        return
+    assert opened.to_bytes() == small_file
+
+
+def test_a_model_does_not_serve_changed_terms(model):
+    model.check_serves(campaign(holdout=0.2))
+    with pytest.raises(UpliftError, match="changed its arms"):
+        model.check_serves(campaign(arms=dict(zip(ARMS, [{}, {"percent": 10}, {"percent": 25}], strict=True))))
+
+
+def test_unknown_models_and_options_are_named():
+    with pytest.raises(UpliftError, match="no model 'forest'"):
+        fit(experiment(300), campaign(), model="forest")
+    with pytest.raises(UpliftError, match=r"model_options\.trees"):
+        fit(experiment(300), campaign(model_options={"trees": 5}))
+
+
+def test_copied_trees_predict_as_lightgbm_does():
+    rng = np.random.default_rng(0)
+    bins = rng.integers(20, size=(3000, 3)).astype(np.uint8)
+    bins[rng.random(3000) < 0.2, 1] = MISSING
+    y = np.sin(bins[:, 0]) + (bins[:, 1] < 5) + (bins[:, 1] == MISSING) * (bins[:, 0] > 9) + bins[:, 2] % 3
+
+    def floats(bins):
+        return np.where((bins == MISSING) & [True, True, False], np.nan, bins)
+
+    settings = {"objective": "l2", "verbosity": -1, "num_threads": 1}
+    booster = lightgbm.train(settings, lightgbm.Dataset(floats(bins), y, categorical_feature=[2]), 20)
+    fresh = rng.integers(64, size=(2000, 3), dtype=np.uint8)
+    np.testing.assert_allclose(
+        copy_trees(booster.dump_model()).sum(fresh)[:, 0], booster.predict(floats(fresh)), atol=1e-5
+    )

@@ -1,0 +1,110 @@
+"""What learners and evaluation need to know of a row without having seen it: its baseline and its propensity."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from math import isqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from uplift_core.data.experiment import Experiment
+from uplift_core.errors import DataError
+from uplift_core.forest.binning import Binner
+from uplift_core.forest.boosting import boost
+from uplift_core.forest.criteria import VARIANCE, Floats, Rule
+from uplift_core.forest.ensemble import grow_forest
+from uplift_core.forest.jit import blocks, run_all
+from uplift_core.forest.sampling import Sampling, count_draws, drawn_rows, fold_of
+from uplift_core.forest.trees import Trees, add_leaf_values
+from uplift_core.forest.trial import Trial
+
+_BASELINE_TREES = 48
+_BASELINE_SAMPLING = Sampling(0.25, honest=False)
+_ROW_BLOCK = 16_384
+_PROPENSITY_FOLDS = 4
+# An arm is out of reach of a row where its chance is below this part of its overall share.
+_LEAST_RELATIVE_CHANCE = 0.05
+_MOST_ROWS_OUT_OF_REACH = 0.02
+
+
+class Baseline(NamedTuple):
+    """How far a customer's outcome lies above the arms' means, whatever the arm."""
+
+    out_of_bag: Floats  # for the rows that it was learned on, each from the trees that never drew its unit
+    trees: Trees  # for new rows: their sum
+
+
+def learn_baseline(trial: Trial, seed: int, threads: int) -> Baseline:
+    residual = trial.outcome - trial.arm_means[trial.arm]
+    leaf = int(np.clip(isqrt(len(trial)) // 2, 5, 400))
+    rule = Rule(VARIANCE, max(2, 2 * isqrt(trial.bins.shape[1])), leaf, max_depth=10)
+    seed ^= 0x5EED  # a learner may use the same seed for its own trees
+    trees = grow_forest(
+        trial.as_regression(residual, trial.weight), rule, _BASELINE_SAMPLING, _BASELINE_TREES, seed, threads
+    )
+    unseen = out_of_bag(trees, trial, _BASELINE_SAMPLING, seed, threads)[:, 0]
+    # Shrunk by how well it predicts, so that on pure noise it adds none.
+    slope = np.clip((trial.weight * residual * unseen).sum() / ((trial.weight * unseen**2).sum() or 1), 0, 1.5)
+    return Baseline(slope * unseen, replace(trees, values=trees.values * np.float32(slope / len(trees))))
+
+
+def out_of_bag(trees: Trees, trial: Trial, sampling: Sampling, seed: int, threads: int) -> Floats:
+    """Each row's mean leaf values over the trees that did not draw it, or zero if all did."""
+    sums, counts = np.zeros((len(trial), trees.values.shape[1])), np.zeros(len(trial))
+
+    def add(block: slice) -> None:
+        for tree in range(len(trees)):
+            unseen = count_draws(trial.unit[block], sampling, np.uint64(seed), tree) == 0
+            add_leaf_values(*trees.tree(tree), trial.bins[block], drawn_rows(unseen.view(np.int8), 1), sums[block])
+            counts[block] += unseen
+
+    run_all(add, blocks(len(trial), _ROW_BLOCK), threads)
+    return sums / np.maximum(counts, 1)[:, None]
+
+
+def doubly_robust_scores(trial: Trial, expected: Floats) -> Floats:
+    """Per row and arm, an unbiased guess of its outcome. `expected` (rows, arms) must not have seen the row."""
+    scores, own = expected.copy(), (np.arange(len(trial)), trial.arm)
+    scores[own] += (trial.outcome - expected[own]) / trial.propensity
+    return scores
+
+
+def with_estimated_propensity(trial: Trial, arms: Sequence[Hashable], threads: int) -> Trial:
+    """Learn each arm's chance from the features, out of fold, and refuse where the arms do not overlap."""
+    shares, folds = np.bincount(trial.arm) / len(trial), fold_of(trial.unit, np.uint64(0), _PROPENSITY_FOLDS)
+    log_odds = np.tile(np.log(shares / (1 - shares)), (len(trial), 1))
+    for fold in range(_PROPENSITY_FOLDS):
+        others, inside = trial.take(folds != fold), folds == fold
+        for arm, share in enumerate(shares):
+            start = np.full(len(others), np.log(share / (1 - share)))
+            got_arm = others.as_regression((others.arm == arm).astype(np.float64))
+            trees = boost(got_arm, 1, threads, start, objective="binary")
+            log_odds[inside, arm] += trees.sum(trial.bins[inside], threads)[:, 0]
+    chances = 1 / (1 + np.exp(-log_odds))
+    chances /= chances.sum(axis=1, keepdims=True)
+    for name, out_of_reach in zip(arms, (chances < _LEAST_RELATIVE_CHANCE * shares).mean(axis=0), strict=True):
+        if out_of_reach > _MOST_ROWS_OUT_OF_REACH:
+            raise DataError(
+                f"The arms do not overlap: judging by their features, {out_of_reach:.0%} of the rows had next to no "
+                f"chance of {name!r}, so its effect on them cannot be learned. Leave those rows out, or run a test."
+            )
+    floor = _LEAST_RELATIVE_CHANCE * shares[trial.arm]
+    return replace(trial, propensity=np.maximum(chances[np.arange(len(trial)), trial.arm], floor))
+
+
+def bin_experiment(experiment: Experiment, threads: int) -> tuple[Binner, Trial]:
+    """The experiment as learners take it, with the campaign's objective as the outcome."""
+    campaign, binner = experiment.campaign, Binner.learn(experiment.features)
+    trial = Trial(
+        bins=binner.transform(experiment.features, threads),
+        layout=binner.layout,
+        arm=experiment.arm,
+        outcome=experiment.value,
+        propensity=experiment.propensity,
+        unit=experiment.unit.astype(np.uint64),
+        n_arms=len(campaign.arms),
+        control=campaign.control_index,
+    )
+    if campaign.estimate_propensity:
+        trial = with_estimated_propensity(trial, campaign.arm_names, threads)
+    return binner, trial

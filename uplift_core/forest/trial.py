@@ -1,0 +1,63 @@
+"""A binned experiment, as every learner takes it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uplift_core.forest.binning import MISSING, Bins, Layout
+from uplift_core.forest.criteria import Floats
+from uplift_core.forest.sampling import Units
+from uplift_core.forest.splitting import Ints
+
+
+@dataclass(frozen=True)
+class Trial:
+    bins: Bins
+    layout: Layout
+    arm: NDArray[np.intp]
+    outcome: Floats
+    propensity: Floats  # of the arm received
+    unit: Units  # rows of one unit are never parted
+    n_arms: int
+    control: int
+
+    def __len__(self) -> int:
+        return len(self.arm)
+
+    @cached_property
+    def weight(self) -> Floats:
+        """Inverse propensities, scaled to average one in each arm so that a sum of them reads as a row count."""
+        inverse = 1 / self.propensity
+        return np.asarray(inverse * np.bincount(self.arm)[self.arm] / np.bincount(self.arm, inverse)[self.arm])
+
+    @cached_property
+    def arm_means(self) -> Floats:
+        """Weighted mean outcome per arm; an arm without rows takes the mean of all."""
+        weights = np.bincount(self.arm, self.weight, self.n_arms)
+        sums = np.bincount(self.arm, self.weight * self.outcome, self.n_arms)
+        return np.asarray(np.divide(sums, weights, out=np.full(self.n_arms, self.outcome.mean()), where=weights > 0))
+
+    @cached_property
+    def varying_features(self) -> Ints:
+        constant = self.layout.n_bins == 1
+        constant[constant] = [np.ptp(self.bins[:, column]) < MISSING for column in np.flatnonzero(constant)]
+        return np.flatnonzero(~constant)
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        aligned = ("bins", "arm", "outcome", "propensity", "unit")
+        return replace(self, **{name: getattr(self, name)[rows] for name in aligned})
+
+    def with_outcome(self, outcome: Floats) -> Self:
+        return replace(self, outcome=outcome)
+
+    def with_arm_as_feature(self) -> Self:
+        layout = Layout(np.append(self.layout.n_bins, self.n_arms), np.append(self.layout.is_category, True))
+        return replace(self, bins=np.column_stack([self.bins, self.arm.astype(np.uint8)]), layout=layout)
+
+    def as_regression(self, target: Floats, weight: Floats | None = None) -> Self:
+        """The same rows as one arm, to learn `target` by weighted least squares."""
+        propensity = np.ones(len(self)) if weight is None else 1 / weight
+        return replace(self, arm=np.zeros_like(self.arm), outcome=target, propensity=propensity, n_arms=1, control=0)
