@@ -104,7 +104,7 @@ def test_a_killed_run_leaves_nothing_and_its_retry_ignores_order_and_chunks(
     first = sql(ROWS)
     sql("SET session_replication_role = replica; DELETE FROM uplift.decisions; DELETE FROM uplift.batches")
     trained.load_table("shop.audience", audience.sample(frac=1, random_state=0))
-    monkeypatch.setattr(sources, "CHUNK_BYTES", 8000)
+    monkeypatch.setattr(sources, "CHUNK_ROWS", 300)
     monkeypatch.setenv("UPLIFT_SCRATCH", "memory://scratch")
     assign(trained, campaign(budget={"daily": 900}))
     assert sql(ROWS) == first
@@ -166,7 +166,7 @@ def test_a_total_is_paced_and_ends(trained):
 
 
 def test_a_bad_audience_writes_nothing(trained, sql, scratch, monkeypatch):
-    monkeypatch.setattr(sources, "CHUNK_BYTES", 8000)
+    monkeypatch.setattr(sources, "CHUNK_ROWS", 300)
     for audience, message in [
         ("TABLE shop.audience UNION ALL SELECT '000000', 0, ''", "unique ids, column 'customer_id': 2 rows"),
         ("SELECT nullif(customer_id, '000007') AS customer_id, keen, region FROM shop.audience", "ids.*: 1 rows"),
@@ -206,3 +206,19 @@ def test_typed_columns_go_through_under_a_plain_role(database_url, sql):
     assert sql("SELECT customer_id, features FROM uplift.assignments ORDER BY 1 LIMIT 1") == [
         ("9007199254740993", {"due": 1, "id": "2027-01-01 00:00:00.000000"})
     ]
+
+
+def test_a_control_that_costs_is_paid_first(database):
+    arms = shop.SETTINGS["arms"] | {"control": {"contact_cost": 0.1}}
+    train(database, campaign(arms=arms))
+    short, tight = (
+        assign(database, campaign(arms=arms, budget={"daily": daily}), TODAY - timedelta(days=ago))
+        for ago, daily in enumerate([150, 250], start=1)
+    )
+    assert ([arm.customers for arm in short.arms], short.explore_rate) == ([0, 2000, 0], 0)
+    assert tight.planned_cost == pytest.approx(250)
+
+
+def test_an_empty_audience_is_a_success(trained):
+    summary = assign(trained, campaign(source={"audience": "SELECT * FROM shop.audience WHERE false"}))
+    assert (summary.released, summary.audience) == (True, 0)

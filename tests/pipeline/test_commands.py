@@ -12,8 +12,8 @@ from uplift_core.errors import CampaignError
 def uplift(database, database_url, tmp_path):
     (tmp_path / "any_name.yml").write_text(json.dumps(SETTINGS))
     (tmp_path / "broken.yaml").write_text(json.dumps(SETTINGS | {"name": "broken", "holdut": 0}))
-    runner = CliRunner(env={"UPLIFT_DB_URL": database_url, "UPLIFT_CAMPAIGNS": str(tmp_path)}, catch_exceptions=False)
-    return lambda line: runner.invoke(app, line).stdout
+    runner = CliRunner(env={"UPLIFT_DB_URL": database_url, "UPLIFT_CAMPAIGNS": str(tmp_path)})
+    return lambda line: runner.invoke(app, line, catch_exceptions=False).stdout
 
 
 def test_the_commands_run_a_campaign(uplift):

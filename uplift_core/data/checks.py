@@ -11,6 +11,7 @@ from great_expectations.data_context.types.base import (
     InMemoryStoreBackendDefaults,
     ProgressBarsConfig,
 )
+from great_expectations.expectations.core import ExpectColumnToExist
 from great_expectations.expectations.expectation import ColumnMapExpectation
 
 from uplift_core.errors import DataError
@@ -26,7 +27,7 @@ _MAX_LISTED = 20
 class Check:
     name: str
     column: str
-    expectation: ColumnMapExpectation | gx.expectations.ExpectColumnToExist
+    expectation: ColumnMapExpectation | ExpectColumnToExist
     failure: str
     """What was found and what to do. `{count}` stands for the number of rows that failed."""
 
@@ -50,7 +51,7 @@ def run_checks(origin: str, frame: pd.DataFrame, checks: Sequence[Check]) -> Res
     report = batch.validate(
         gx.ExpectationSuite("uplift", numbered), result_format={"result_format": "BASIC", "partial_unexpected_count": 0}
     )
-    outcomes = {one.expectation_config.meta["place"]: one for one in report.results}  # type: ignore[union-attr,index]
+    outcomes = {one.expectation_config.meta["place"]: one for one in report.results}  # type: ignore[union-attr]
 
     results, failures = [], []
     for place, check in enumerate(checks):

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-import great_expectations.expectations as gxe
 import numpy as np
 import pandas as pd
+from great_expectations.expectations import core as gxe
 from numpy.typing import NDArray
 
 from uplift_core.campaign import Campaign

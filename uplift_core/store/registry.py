@@ -25,7 +25,7 @@ class Registry:
 
     def find(self, fingerprint: str) -> StoredModel | None:
         rows = self.database.run("find_model", campaign=self.campaign, fingerprint=fingerprint)
-        return StoredModel(*rows[0]) if rows else None
+        return StoredModel(**rows[0]._asdict()) if rows else None
 
     def add(self, model: CampaignModel, day: date, fingerprint: str, validation: list[dict[str, Any]]) -> StoredModel:
         (row,) = self.database.run(
@@ -39,7 +39,7 @@ class Registry:
             validation=json.dumps(validation),
             file=model.to_bytes(),
         )
-        return StoredModel(*row)
+        return StoredModel(**row._asdict())
 
     def promote(self, model_id: int) -> None:
         self.database.run("promote_model", campaign=self.campaign, model_id=model_id)

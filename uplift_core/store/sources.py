@@ -16,6 +16,7 @@ from uplift_core.store.database import Database, DatabaseUnavailableError, is_ou
 from uplift_core.store.statements import quoted, statement
 
 CHUNK_BYTES = 48 * 2**20
+CHUNK_ROWS = 200_000
 
 _NUMBER_TYPES = {"bool", "int2", "int4", "int8", "float4", "float8", "numeric", "money"}
 _DATE_TYPES = {"date", "timestamp", "timestamptz"}
@@ -66,7 +67,8 @@ class Source:
             self._cursor.adbc_statement.set_options(**{StatementOptions.BATCH_SIZE_HINT_BYTES.value: CHUNK_BYTES})
             self._cursor.execute(query)
             for chunk in self._cursor.fetch_record_batch():
-                yield chunk.rename_columns(["id", "due", *features])
+                for start in range(0, len(chunk), CHUNK_ROWS):
+                    yield chunk.slice(start, CHUNK_ROWS).rename_columns(["id", "due", *features])
 
     def _label(self, name: str) -> str:
         # A float would print as 1e+15.

@@ -1,0 +1,3 @@
+from tests.pipeline.conftest import database, sql, trained
+
+__all__ = ["database", "sql", "trained"]
