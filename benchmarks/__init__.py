@@ -1,0 +1,1 @@
+"""Profit and fit time of our models beside other libraries, on simulated campaigns whose truth is known."""

@@ -1,0 +1,1 @@
+"""Other uplift libraries, run in an environment of their own."""
