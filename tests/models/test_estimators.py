@@ -10,25 +10,37 @@ from sklearn.exceptions import NotFittedError
 
 from tests.models.simulated import ARMS, planted, regret
 from uplift_core import UpliftError
-from uplift_core.models import MTRUF, CTSForest
+from uplift_core.models import MTRUF, VARTS, CausalForest, CTSForest, DRLearner, RLearner, SeparateModels, XLearner
 
 SMALL = {"n_estimators": 60, "min_samples_leaf": 40}
 ESTIMATORS = {
     "cts": partial(CTSForest, **SMALL),
     "cts_bagged": partial(CTSForest, **SMALL, honest=False, bootstrap=True, max_samples=1.0),
     "mtruf": partial(MTRUF, **SMALL),
+    "varts": partial(VARTS, **SMALL),
+    "causal_forest": partial(CausalForest, **SMALL),
+    "causal_forest_per_arm": partial(CausalForest, **SMALL, per_arm=True),
+    "separate_forests": partial(SeparateModels, **SMALL),
+    "separate_lightgbm": partial(SeparateModels, base="lightgbm"),
+    "x_learner": XLearner,
+    "r_learner": RLearner,
+    "dr_learner": DRLearner,
 }
 
 
 @pytest.fixture(params=ESTIMATORS)
 def estimator(request):
-    return ESTIMATORS[request.param](control="control")
+    return ESTIMATORS[request.param](control="control", n_jobs=1)
 
 
 def test_planted_effects_are_found_in_numbers_and_categories(estimator):
     X, arm, y, _ = planted()
     fresh, _, _, truth = planted(seed=1)
-    assert regret(estimator.fit(X, arm, y).predict(fresh), truth) < 0.1  # one arm for all loses 1.75
+    predicted = estimator.fit(X, arm, y).predict(fresh)
+    assert regret(predicted, truth) < 0.1  # one arm for all loses 1.75
+    assert np.abs(predicted - truth).mean(axis=None) < 1  # the arms' means are off by 1.6
+    importance = pd.Series(estimator.feature_importances_, estimator.feature_names_in_)
+    assert importance[["x", "region"]].sum() > 0.95
 
 
 def test_an_effect_that_hides_in_missing_values_is_found(estimator):

@@ -1,20 +1,16 @@
 """Grows a forest on all threads. A tree depends on the seed and its number alone."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 
-from uplift_core.forest.criteria import Floats, Rule
-from uplift_core.forest.growing import estimate_nodes, grow_tree, refill
+from uplift_core.forest.criteria import OUTCOME, WEIGHT, Rule
+from uplift_core.forest.growing import grow_tree, refill
 from uplift_core.forest.jit import run_all
+from uplift_core.forest.leaves import LeafValues, estimates
 from uplift_core.forest.sampling import Sampling, count_draws, drawn_rows, feature_seed
 from uplift_core.forest.splitting import RECORD
 from uplift_core.forest.trees import Nodes, Trees
 from uplift_core.forest.trial import Trial
-
-# From a tree's sums (nodes, arms, 3) and estimates (nodes, arms) to what its leaves store.
-LeafValues = Callable[[Floats, Floats], Floats]
 
 
 def grow_forest(
@@ -24,7 +20,7 @@ def grow_forest(
     n_trees: int,
     seed: int,
     threads: int,
-    leaf_values: LeafValues = lambda _totals, estimates: estimates,
+    leaf_values: LeafValues = estimates,
 ) -> Trees:
     # Standardized, so that single precision and the criteria's tolerance suit any currency.
     centre, scale = trial.outcome.mean(), trial.outcome.std() or 1.0
@@ -41,7 +37,7 @@ def grow_forest(
         )
         if sampling.honest:
             totals = refill(nodes, trial.bins, records, drawn_rows(draws, -1), trial.n_arms)
-        estimates = estimate_nodes(nodes, totals, overall, rule) * scale + centre
-        return nodes, leaf_values(totals, estimates).astype(np.float32)
+        totals[:, :, OUTCOME] = totals[:, :, OUTCOME] * scale + totals[:, :, WEIGHT] * centre
+        return nodes, leaf_values(nodes, totals, trial.arm_means, rule).astype(np.float32)
 
     return Trees.join(run_all(grow, range(n_trees), threads))

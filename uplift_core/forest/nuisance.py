@@ -35,7 +35,7 @@ class Baseline(NamedTuple):
 
 
 def learn_baseline(trial: Trial, seed: int, threads: int) -> Baseline:
-    residual = trial.outcome - trial.arm_means[trial.arm]
+    residual = trial.residual
     leaf = int(np.clip(isqrt(len(trial)) // 2, 5, 400))
     rule = Rule(VARIANCE, max(2, 2 * isqrt(trial.bins.shape[1])), leaf, max_depth=10)
     seed ^= 0x5EED  # a learner may use the same seed for its own trees
@@ -71,7 +71,7 @@ def doubly_robust_scores(trial: Trial, expected: Floats) -> Floats:
 
 def with_estimated_propensity(trial: Trial, arms: Sequence[Hashable], threads: int) -> Trial:
     """Learn each arm's chance from the features, out of fold, and refuse where the arms do not overlap."""
-    shares, folds = np.bincount(trial.arm) / len(trial), fold_of(trial.unit, np.uint64(0), _PROPENSITY_FOLDS)
+    shares, folds = trial.shares, fold_of(trial.unit, np.uint64(0), _PROPENSITY_FOLDS)
     log_odds = np.tile(np.log(shares / (1 - shares)), (len(trial), 1))
     for fold in range(_PROPENSITY_FOLDS):
         others, inside = trial.take(folds != fold), folds == fold

@@ -41,6 +41,19 @@ class Trial:
         return np.asarray(np.divide(sums, weights, out=np.full(self.n_arms, self.outcome.mean()), where=weights > 0))
 
     @cached_property
+    def residual(self) -> Floats:
+        return np.asarray(self.outcome - self.arm_means[self.arm])
+
+    @property
+    def shares(self) -> Floats:
+        """Each arm's share of the rows, which is everyone's chance of it once the rows are weighted."""
+        return np.bincount(self.arm, minlength=self.n_arms) / len(self)
+
+    @property
+    def treatments(self) -> list[int]:
+        return [arm for arm in range(self.n_arms) if arm != self.control]
+
+    @cached_property
     def varying_features(self) -> Ints:
         constant = self.layout.n_bins == 1
         constant[constant] = [np.ptp(self.bins[:, column]) < MISSING for column in np.flatnonzero(constant)]
@@ -52,6 +65,17 @@ class Trial:
 
     def with_outcome(self, outcome: Floats) -> Self:
         return replace(self, outcome=outcome)
+
+    def against_control(self, arm: int) -> Self:
+        """The rows of control and of one arm, as a test of two arms with control first."""
+        pair = self.take((self.arm == arm) | (self.arm == self.control))
+        return replace(pair, arm=(pair.arm == arm).astype(np.intp), n_arms=2, control=0)
+
+    def under_every_arm(self, outcomes: Floats) -> Self:
+        """Each row once per arm, for `outcomes` (rows, arms) that are known or estimated for all of them."""
+        repeated = self.take(np.repeat(np.arange(len(self)), self.n_arms))
+        arm = np.tile(np.arange(self.n_arms), len(self))
+        return replace(repeated, arm=arm, outcome=outcomes.ravel(), propensity=np.full(len(arm), 1 / self.n_arms))
 
     def with_arm_as_feature(self) -> Self:
         layout = Layout(np.append(self.layout.n_bins, self.n_arms), np.append(self.layout.is_category, True))

@@ -18,7 +18,9 @@ from uplift_core.errors import DataError, UpliftError
 from uplift_core.forest.binning import N_BINS, Binner
 from uplift_core.forest.criteria import Floats
 from uplift_core.forest.jit import thread_count
+from uplift_core.forest.nuisance import with_estimated_propensity
 from uplift_core.forest.trial import Trial
+from uplift_core.models.importance import IMPORTANCE_ROWS, effect_importance, sample_rows
 from uplift_core.models.predictors import Predictor
 
 Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
@@ -38,16 +40,18 @@ class UpliftEstimator(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Learn from a randomized experiment. Series are aligned with `X` by index, anything else by position.
 
-        `propensity` is each row's probability of the arm that it got, or a mapping from arm to probability.
+        `propensity` is each row's probability of the arm that it got, or a mapping from arm to probability,
+        or "estimate" to learn it from the features.
         Without it the arms' observed shares are used, within each `stratum` if that is given. Rows of one
         `cluster` stay together in every sample.
         """
         table = as_table(X)
+        estimate = isinstance(propensity, str) and propensity == "estimate"
         design = propensity if isinstance(propensity, Mapping) else None
         given = {
             "arm": arm,
             "y": y,
-            "propensity": None if design else propensity,
+            "propensity": None if design or estimate else propensity,
             "stratum": stratum,
             "cluster": cluster,
         }
@@ -63,7 +67,9 @@ class UpliftEstimator(BaseEstimator):  # type: ignore[misc]
         bins = binner.transform(table, self._threads())
         control = arms.index(self.control)
         trial = Trial(bins, binner.layout, arm_index, outcome, chances, unit.astype(np.uint64), len(arms), control)
-        self.predictor_ = self.learn(trial)
+        if estimate:
+            trial = with_estimated_propensity(trial, arms, self._threads())
+        self.predictor_, self.sample_ = self.learn(trial), sample_rows(trial, IMPORTANCE_ROWS).bins
         self.binner_, self.arms_, self.n_features_in_ = binner, arms, table.shape[1]
         self.feature_names_in_ = table.columns.to_numpy(dtype=object)
         return self
@@ -73,6 +79,11 @@ class UpliftEstimator(BaseEstimator):  # type: ignore[misc]
         table = self._table(X)
         expected = self.predictor_.predict(self.binner_.transform(table, self._threads()), self._threads())
         return pd.DataFrame(expected, index=table.index, columns=self.arms_)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share in how the predicted effects differ between customers."""
+        return effect_importance(self.predictor_, self.sample_, self._threads())
 
     def learn(self, trial: Trial) -> Predictor:
         """Learn from rows that are binned already, leaving this estimator as it was."""

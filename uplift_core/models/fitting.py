@@ -11,13 +11,24 @@ from uplift_core.errors import CampaignError
 from uplift_core.forest.jit import thread_count
 from uplift_core.forest.nuisance import bin_experiment
 from uplift_core.models.campaign_model import CampaignModel
+from uplift_core.models.causal_forest import CausalForest
 from uplift_core.models.discount import learn_discount
 from uplift_core.models.estimator import UpliftEstimator
-from uplift_core.models.forests import MTRUF, CTSForest
+from uplift_core.models.forests import MTRUF, VARTS, CTSForest
+from uplift_core.models.meta_learners import DRLearner, RLearner, SeparateModels, XLearner
 
 log = logging.getLogger(__name__)
 
-ESTIMATORS: dict[str, type[UpliftEstimator]] = {"cts": CTSForest, "mtruf": MTRUF}
+ESTIMATORS: dict[str, type[UpliftEstimator]] = {
+    "cts": CTSForest,
+    "mtruf": MTRUF,
+    "varts": VARTS,
+    "causal_forest": CausalForest,
+    "separate": SeparateModels,
+    "x_learner": XLearner,
+    "r_learner": RLearner,
+    "dr_learner": DRLearner,
+}
 
 
 def fit(

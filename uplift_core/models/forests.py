@@ -3,16 +3,20 @@
 from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass
 from math import isqrt
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 
 from uplift_core.forest.criteria import ARM_SPREAD, BEST_ARM, TOLERANCE, Rule
 from uplift_core.forest.ensemble import grow_forest
+from uplift_core.forest.leaves import LeafValues, estimates, estimates_as_ratios
+from uplift_core.forest.nuisance import learn_baseline
 from uplift_core.forest.sampling import Sampling
+from uplift_core.forest.trees import Trees
 from uplift_core.forest.trial import Trial
 from uplift_core.models.estimator import Count, Seed, Share, UpliftEstimator
-from uplift_core.models.predictors import LeafAverage, Predictor
+from uplift_core.models.predictors import LeafAverage, LeafRatio, Predictor, above_baseline, forests_of
 
 _UNLIMITED_DEPTH = 1_000_000
 
@@ -45,8 +49,7 @@ class Forest(UpliftEstimator):
     @property
     def n_leaves_(self) -> int:
         """The leaves of all trees together."""
-        predictor: Any = self.predictor_
-        return int(predictor.trees.n_leaves)
+        return sum(forest.trees.n_leaves for forest in forests_of(self.predictor_))
 
     def _rule(self, trial: Trial, criterion: int) -> Rule:
         n_features = trial.bins.shape[1]
@@ -61,8 +64,13 @@ class Forest(UpliftEstimator):
     def _sampling(self) -> Sampling:
         return Sampling(self.max_samples, self.honest, self.bootstrap)
 
-    def _average(self, trial: Trial, rule: Rule, seed: int) -> LeafAverage:
-        return LeafAverage(grow_forest(trial, rule, self._sampling(), self.n_estimators, seed, self._threads()))
+    def _grow(self, trial: Trial, rule: Rule, seed: int, leaf_values: LeafValues) -> Trees:
+        return grow_forest(trial, rule, self._sampling(), self.n_estimators, seed, self._threads(), leaf_values)
+
+    def _average(self, trial: Trial, rule: Rule, seed: int) -> Predictor:
+        if np.allclose(trial.weight, 1):
+            return LeafAverage(self._grow(trial, rule, seed, estimates))
+        return LeafRatio(self._grow(trial, rule, seed, estimates_as_ratios))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -100,3 +108,19 @@ class MTRUF(Forest):
 
     def _learn(self, trial: Trial, seed: int) -> Predictor:
         return self._average(trial, self._rule(trial, ARM_SPREAD)._replace(min_arm=self.min_samples_arm), seed)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class VARTS(CTSForest):
+    """Variance-reduced treatment selection: CTS with a doubly robust estimate in each node. A reconstruction.
+
+    The estimate is the node's mean baseline plus each arm's weighted mean residual. The first term is the
+    same for all arms and cancels in the gain, so the trees grow on the residuals alone.
+    """
+
+    n_reg: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
+
+    def _learn(self, trial: Trial, seed: int) -> Predictor:
+        baseline = learn_baseline(trial, seed, self._threads())
+        forest = super()._learn(trial.with_outcome(trial.outcome - baseline.out_of_bag), seed)
+        return above_baseline(baseline.trees, forest, np.zeros(trial.n_arms))

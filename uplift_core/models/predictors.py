@@ -1,5 +1,6 @@
 """What learning leaves behind: plain data that turns binned rows into one number per arm."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,6 +9,7 @@ import numpy as np
 from uplift_core.forest.binning import Bins
 from uplift_core.forest.criteria import Floats
 from uplift_core.forest.trees import Trees
+from uplift_core.forest.trial import Trial
 from uplift_core.models.archive import stored
 
 
@@ -25,6 +27,64 @@ class LeafAverage:
 
     def predict(self, bins: Bins, threads: int) -> Floats:
         return self.trees.sum(bins, threads) / len(self.trees)
+
+
+@stored
+@dataclass(frozen=True)
+class LeafSum:
+    """Boosted trees, each correcting those before it."""
+
+    trees: Trees
+
+    def predict(self, bins: Bins, threads: int) -> Floats:
+        return self.trees.sum(bins, threads)
+
+
+@stored
+@dataclass(frozen=True)
+class LeafRatio:
+    """A forest whose leaves hold each arm's numerator and then each arm's denominator."""
+
+    trees: Trees
+
+    def predict(self, bins: Bins, threads: int) -> Floats:
+        outcome, weight = np.hsplit(self.trees.sum(bins, threads), 2)
+        return np.asarray(outcome / weight)
+
+
+@stored
+@dataclass(frozen=True)
+class Mix:
+    """`offset` plus the parts' outputs, side by side, times `weights`."""
+
+    parts: tuple[Predictor, ...]
+    weights: Floats  # (all the parts' outputs, outputs)
+    offset: Floats
+
+    def predict(self, bins: Bins, threads: int) -> Floats:
+        mixed = np.tile(self.offset, (len(bins), 1))
+        columns = (column for part in self.parts for column in part.predict(bins, threads).T)
+        # Not a matrix product, whose rounding depends on where in a chunk the row falls.
+        for column, weights in zip(columns, self.weights, strict=True):
+            mixed += column[:, None] * weights
+        return mixed
+
+
+def above_baseline(baseline: Trees, per_arm: Predictor, means: Floats) -> Mix:
+    return Mix((LeafSum(baseline), per_arm), np.vstack([np.ones(len(means)), np.eye(len(means))]), means)
+
+
+def from_effects(trial: Trial, baseline: Trees, parts: Sequence[Predictor], weights: Floats) -> Mix:
+    """Expected outcomes from a baseline and from parts that, times `weights`, give the effects less their means."""
+    # The baseline already holds the average of the effects over the arms.
+    centred = weights - (weights * trial.shares).sum(axis=1, keepdims=True)
+    return Mix((LeafSum(baseline), *parts), np.vstack([np.ones(trial.n_arms), centred]), trial.arm_means)
+
+
+def forests_of(predictor: Predictor) -> list[LeafAverage | LeafRatio]:
+    if isinstance(predictor, Mix):
+        return [forest for part in predictor.parts for forest in forests_of(part)]
+    return [predictor] if isinstance(predictor, LeafAverage | LeafRatio) else []
 
 
 @stored

@@ -1,0 +1,123 @@
+"""A few rules that a marketer can read, which imitate a model's offers as closely in value as they can."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from uplift_core.data.features import Feature
+from uplift_core.forest.binning import MISSING, N_BINS, Binner, Bins
+from uplift_core.forest.criteria import ARM_SPREAD, BEST_ARM, Floats, Rule
+from uplift_core.forest.ensemble import grow_forest
+from uplift_core.forest.sampling import Sampling
+from uplift_core.forest.trees import NODE, Nodes, Trees, is_leaf
+from uplift_core.forest.trial import Trial
+from uplift_core.models.archive import stored
+
+TREE_ROWS = 10_000
+_DEPTH = 3
+_SMALLEST_GROUP = 0.02
+# A split has to add this share of what the model gains over one arm for all, or it is not worth reading.
+_LEAST_WORTH = 0.02
+
+
+@dataclass(frozen=True)
+class _Group:
+    rows: NDArray[np.intp]
+    arm: int
+    value: float
+    split: "tuple[int, int, _Group, _Group] | None" = None  # feature, right bins, left and right
+
+
+@stored
+@dataclass(frozen=True)
+class PolicyTree:
+    tree: Trees  # its leaves hold the arm's index
+    summary: dict[str, Any]
+
+    @classmethod
+    def imitate(cls, sample: Trial, expected: Floats, binner: Binner, arms: list[str]) -> Self:
+        """`expected` is the model's prediction for the sample. `keeps` is by that prediction too, not measured."""
+        gain = expected - expected[:, [sample.control]]
+        every_arm, full_gain = sample.under_every_arm(gain), gain.max(axis=1).sum()
+        least = _LEAST_WORTH * (full_gain - gain.sum(axis=0).max())
+
+        def grow(criterion: int) -> _Group:
+            rule = Rule(criterion, sample.bins.shape[1], max(1, int(_SMALLEST_GROUP * len(every_arm))), _DEPTH)
+            nodes = grow_forest(every_arm, rule, Sampling(1.0, honest=False), 1, 0, 1).nodes
+            return _prune(nodes, 0, np.arange(len(sample)), sample, gain, least)
+
+        # Greedy splits on value stall where no single split changes the best arm; those on spread do not.
+        root = max(grow(BEST_ARM), grow(ARM_SPREAD), key=lambda group: group.value)
+        rules = [
+            {"when": when, "arm": arms[group.arm], "share": len(group.rows) / len(sample)}
+            for group, when in _describe(root, {}, binner, sample.bins)
+        ]
+        return cls(_flatten(root), {"rules": rules, "keeps": root.value / full_gain if full_gain > 0 else None})
+
+    def arms(self, bins: Bins) -> NDArray[np.intp]:
+        return self.tree.sum(bins)[:, 0].astype(np.intp)
+
+
+def _members(bin_set: int) -> NDArray[np.bool_]:
+    return np.array([bin_set >> bin_ & 1 for bin_ in range(N_BINS)], dtype=bool)
+
+
+def _prune(nodes: Nodes, at: int, rows: NDArray[np.intp], sample: Trial, gain: Floats, least: float) -> _Group:
+    totals = gain[rows].sum(axis=0)
+    whole = _Group(rows, int(totals.argmax()) if totals.max() > 0 else sample.control, float(totals.max()))
+    if is_leaf(nodes)[at]:
+        return whole
+    right_bins, feature, left_child = nodes[at].item()
+    goes_right = _members(right_bins)[sample.bins[rows, feature]]
+    left = _prune(nodes, left_child, rows[~goes_right], sample, gain, least)
+    right = _prune(nodes, left_child + 1, rows[goes_right], sample, gain, least)
+    if left.value + right.value <= whole.value * (1 + 1e-9) + least:
+        return whole
+    return _Group(rows, whole.arm, left.value + right.value, (feature, right_bins, left, right))
+
+
+def _flatten(root: _Group) -> Trees:
+    queue, nodes = [root], []
+    for index, group in enumerate(queue):
+        nodes.append((group.split[1], group.split[0], len(queue)) if group.split else (0, 0, index))
+        queue += group.split[2:] if group.split else ()
+    return Trees.join([(np.array(nodes, dtype=NODE), np.array([[group.arm] for group in queue]))])
+
+
+def _describe(
+    group: _Group, allowed: dict[int, NDArray[np.bool_]], binner: Binner, bins: Bins
+) -> Iterator[tuple[_Group, list[str]]]:
+    """Each final group with its conditions, one per feature."""
+    if group.split is None:
+        yield group, [_condition(binner.features[f], binner.edges[f], kept, bins[:, f]) for f, kept in allowed.items()]
+        return
+    feature, right_bins, left, right = group.split
+    for child, side in ((left, ~_members(right_bins)), (right, _members(right_bins))):
+        yield from _describe(child, allowed | {feature: allowed.get(feature, side) & side}, binner, bins)
+
+
+def _condition(feature: Feature, edges: Floats, kept: NDArray[np.bool_], column: Bins) -> str:
+    n_bins, seen = np.isfinite(edges).sum() + 1, np.bincount(column, minlength=N_BINS) > 0
+    inside, options = np.flatnonzero(kept[:n_bins]), []
+
+    def edge(index: int) -> str:
+        if feature.kind == "date":
+            return f"{pd.Timestamp(edges[index], unit='D'):%Y-%m-%d}"
+        # As few digits as tell this edge from its neighbours.
+        for digits in range(3, 18):
+            text = np.format_float_positional(edges[index], digits, fractional=False, trim="-")
+            if abs(float(text) - edges[index]) <= np.abs(np.delete(edges, index) - edges[index]).min(initial=1) / 20:
+                break
+        return text
+
+    if feature.kind == "category":
+        options = [(*feature.categories, "a rare value")[code] for code in inside if seen[code]]
+    elif len(inside):
+        above = [f"above {edge(inside[0] - 1)}"] if inside[0] > 0 else []
+        up_to = [f"up to {edge(inside[-1])}"] if inside[-1] < n_bins - 1 else []
+        options = [" and ".join(above + up_to) or "known"]
+    return f"{feature.name} is {' or '.join(options + ['missing'] * bool(kept[MISSING] and seen[MISSING]))}"
