@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from uplift_core.cli.model_summary import print_model
 from uplift_core.errors import UpliftError
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def fit(
     for kind in ("number", "date", "category"):
         if names := [feature.name for feature in fitted.features if feature.kind == kind]:
             print(f"Read as {kind}: {', '.join(names)}")
+    print_model(fitted.summary())
 
 
 @app.command(epilog="Example: uplift score autumn.model customers.csv --out offers.csv --budget 5000")

@@ -16,7 +16,7 @@ MAX_CATEGORIES = 62  # one more code holds all the others, and one the missing v
 # Rarer values teach nothing, and might identify a person in the model file.
 _MIN_CATEGORY_ROWS = 5
 _SECONDS_PER_DAY = 86_400
-_NUMBER_TYPES = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
+_NUMBER_TYPES = {"boolean", "decimal", "floating", "integer", "mixed-integer-float"}
 _DATE_TYPES = {"date", "datetime", "datetime64"}
 
 Kind = Literal["number", "date", "category"]
@@ -86,13 +86,16 @@ def as_numbers(column: pd.Series, name: str) -> NDArray[np.float64]:
 
 def refuse_rows(faulty: pd.Series, column: str, fault: str, remedy: str = "") -> None:
     if count := int(faulty.sum()):
-        where = f"row {faulty.idxmax()}" if count == 1 else f"{count:,} rows, first in row {faulty.idxmax()}"
+        first = f"{'line' if faulty.index.name == 'line' else 'row'} {faulty.idxmax()}"
+        where = first if count == 1 else f"{count:,} rows, first in {first}"
         raise DataError(f"Column {column!r} has {fault} in {where}. {remedy}".rstrip())
 
 
 def _learn_feature(name: str, column: pd.Series) -> Feature:
+    if column.isna().all() and not types.is_numeric_dtype(column):
+        return Feature(name, "category")  # which accepts whatever the column holds later
     holds = types.infer_dtype(column, skipna=True)
-    if holds in _NUMBER_TYPES or types.is_timedelta64_dtype(column) or column.isna().all():
+    if holds in _NUMBER_TYPES or types.is_timedelta64_dtype(column):
         return Feature(name, "number")
     if holds in _DATE_TYPES:
         return Feature(name, "date")

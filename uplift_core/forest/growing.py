@@ -12,6 +12,7 @@ from uplift_core.forest.splitting import RECORD, Ints, Records, best_split, fill
 from uplift_core.forest.trees import NODE, Nodes, find_leaves, goes_right
 
 _LOOKAHEAD = 32
+_PERSISTENT_LEAVES = 4
 
 
 @inlined
@@ -32,6 +33,15 @@ def _estimate_arms(totals: Floats, parent: Floats, rule: Rule, estimates: Floats
 def _estimate_root(totals: Floats, overall: Floats, estimates: Floats) -> None:
     for arm in range(len(totals)):
         estimates[arm] = totals[arm, OUTCOME] / totals[arm, WEIGHT] if totals[arm, ROWS] else overall[arm]
+
+
+@inlined
+def _draw_features(pool: Ints, start: int, stop: int, seed: np.uint64) -> Ints:
+    """Shuffle features from `pool[start:]` into `pool[start:stop]`."""
+    for slot in range(start, stop):
+        pick = slot + np.int64(scramble(seed, np.uint64(slot)) % np.uint64(len(pool) - slot))
+        pool[slot], pool[pick] = pool[pick], pool[slot]
+    return pool[start:stop]
 
 
 @kernel
@@ -79,7 +89,7 @@ def grow_tree(
     _estimate_root(totals[0], overall, estimates[0])
 
     pending = [(0, 0, len(rows), 0)]
-    n_nodes, n_draws = 1, np.uint64(0)
+    n_nodes = 1
     while pending:
         node, start, stop, depth = pending.pop()
         nodes[node]["right_bins"], nodes[node]["feature"], nodes[node]["left"] = 0, 0, node
@@ -87,17 +97,19 @@ def grow_tree(
         if len(own) < 2 * rule.min_leaf or depth >= rule.max_depth or _is_constant(own):
             continue
 
-        for slot in range(n_tried):
-            pick = slot + np.int64(scramble(seed, n_draws + np.uint64(slot)) % np.uint64(len(pool) - slot))
-            pool[slot], pool[pick] = pool[pick], pool[slot]
-        favoured = int(np.int64(scramble(seed, n_draws + np.uint64(n_tried)) % np.uint64(n_arms)))
-        n_draws += np.uint64(n_tried + 1)
-
-        left, right, tried = n_nodes, n_nodes + 1, pool[:n_tried]
-        fill_histograms(bins, own, tried, histograms)
-        feature, right_bins = best_split(
-            histograms, tried, layout, totals[node], estimates[node], rule, favoured, scratch, totals[left]
-        )
+        left, right, feature, right_bins = n_nodes, n_nodes + 1, -1, np.uint64(0)
+        favoured = int(np.int64(scramble(seed, np.uint64(node)) % np.uint64(n_arms)))
+        # A large node does not become a leaf just because the features that it drew first are useless there.
+        for first in range(
+            0, len(pool) if len(own) >= _PERSISTENT_LEAVES * rule.min_leaf else n_tried, max(n_tried, 1)
+        ):
+            tried = _draw_features(pool, first, min(first + n_tried, len(pool)), scramble(~seed, np.uint64(node)))
+            fill_histograms(bins, own, tried, histograms)
+            feature, right_bins = best_split(
+                histograms, tried, layout, totals[node], estimates[node], rule, favoured, scratch, totals[left]
+            )
+            if feature >= 0:
+                break
         if feature < 0:
             continue
 

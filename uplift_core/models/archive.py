@@ -12,6 +12,7 @@ import numpy as np
 
 from uplift_core.data.features import Feature
 from uplift_core.errors import ModelFileError
+from uplift_core.evaluation import Fingerprint
 from uplift_core.forest.binning import Binner
 from uplift_core.forest.trees import Trees
 
@@ -20,7 +21,7 @@ VERSION = 1
 MAX_BYTES = 1 << 30  # unpacked
 
 Stored = TypeVar("Stored", bound=type)
-_CLASSES: dict[str, type] = {cls.__name__: cls for cls in (Binner, Feature, Trees)}
+_CLASSES: dict[str, type] = {cls.__name__: cls for cls in (Binner, Feature, Fingerprint, Trees)}
 
 
 def stored(cls: Stored) -> Stored:

@@ -12,12 +12,14 @@ import pandas as pd
 from uplift_core.campaign import Campaign
 from uplift_core.campaign.coupons import Coupons, Floats
 from uplift_core.data.atomic import write_atomically
-from uplift_core.data.experiment import require_unique_ids
+from uplift_core.data.experiment import Experiment, require_unique_ids
 from uplift_core.data.features import Feature, as_table
 from uplift_core.errors import ModelFileError, UpliftError
-from uplift_core.forest.binning import Binner
+from uplift_core.evaluation import Evaluation, Fingerprint, evaluate
+from uplift_core.forest.binning import Binner, Bins
 from uplift_core.forest.jit import thread_count
 from uplift_core.models.archive import pack, require_size, stored, unpack
+from uplift_core.models.policy_tree import PolicyTree
 from uplift_core.models.predictors import Predictor
 from uplift_core.policy.allocation import allocate
 
@@ -36,8 +38,11 @@ class CampaignModel:
     settings: dict[str, Any]  # the campaign at the time of the fit
     n_rows: int
     binner: Binner
-    objective: Predictor
-    discount: Predictor
+    predictor: Predictor  # each arm's objective, and then each arm's discount
+    fingerprint: Fingerprint
+    policy_tree: PolicyTree
+    importance: dict[str, float]  # each feature's share in how the effects differ between customers
+    held_out: dict[str, Any] | None  # the evaluation of a fit without some rows, on those rows
 
     def __repr__(self) -> str:
         return f"<{self.name} model of {self.campaign.name!r}, fitted on {self.n_rows:,} rows>"
@@ -52,15 +57,10 @@ class CampaignModel:
 
     def predict(self, customers: pd.DataFrame, n_jobs: int = -1) -> pd.DataFrame:
         """The expected objective, one column per arm."""
-        threads = thread_count(n_jobs)
-        expected = self.objective.predict(self.binner.transform(as_table(customers), threads), threads)
-        return pd.DataFrame(expected, index=customers.index, columns=self.campaign.arm_names)
+        return pd.DataFrame(self._value_and_cost(customers, n_jobs)[0], customers.index, self.campaign.arm_names)
 
     def expect(self, customers: pd.DataFrame, n_jobs: int = -1) -> Expectation:
-        threads = thread_count(n_jobs)
-        bins = self.binner.transform(as_table(customers), threads)
-        value, discount = self.objective.predict(bins, threads), self.discount.predict(bins, threads)
-        cost = Coupons.of(self.campaign).cost(np.arange(value.shape[1]), discount)
+        value, cost = self._value_and_cost(customers, n_jobs)
         return Expectation(value - value[:, [self.campaign.control_index]], cost)
 
     def assign(self, customers: pd.DataFrame, budget: float | None = None, n_jobs: int = -1) -> pd.DataFrame:
@@ -78,9 +78,34 @@ class CampaignModel:
         }
         return pd.DataFrame(offers, index=customers.index)
 
+    def assign_by_rules(self, customers: pd.DataFrame) -> pd.Series:
+        """Each customer's arm by the few rules of `summary()["policy_tree"]`."""
+        arm = self.policy_tree.arms(self.binner.transform(as_table(customers)))
+        return pd.Series(pd.array(self.campaign.arm_names, dtype="str").take(arm), customers.index, name="arm")
+
+    def evaluate(self, frame: pd.DataFrame, truth: pd.DataFrame | None = None, n_jobs: int = -1) -> Evaluation:
+        """What the model's offers earn on randomized rows. Rows that it was trained on are refused."""
+        names = [feature.name for feature in self.features]
+        campaign = self.campaign.model_copy(update={"features": names})
+        self.fingerprint.refuse_overlap(Experiment.from_frame(frame, campaign))
+        value, cost = (
+            pd.DataFrame(part, frame.index, campaign.arm_names) for part in self._value_and_cost(frame, n_jobs)
+        )
+        return evaluate(value, frame, campaign, cost, truth, n_jobs=n_jobs)
+
     def summary(self) -> dict[str, Any]:
-        features = [feature.name for feature in self.features]
-        return {"model": self.name, "rows": self.n_rows, "arms": self.campaign.arm_names, "features": features}
+        """What is known of the model, as JSON would hold it."""
+        return {
+            "model": self.name,
+            "campaign": self.campaign.name,
+            "objective": self.campaign.objective,
+            "rows": self.n_rows,
+            "arms": self.campaign.arm_names,
+            "features": [feature.name for feature in self.features],
+            "held_out": self.held_out,
+            "importance": self.importance,
+            "policy_tree": self.policy_tree.summary,
+        }
 
     def check_serves(self, campaign: Campaign) -> None:
         """Refuse a campaign whose offers or economics are no longer those that the model learned."""
@@ -104,6 +129,16 @@ class CampaignModel:
     def save(self, path: str | PathLike[str]) -> None:
         with write_atomically(path) as aside:
             aside.write_bytes(self.to_bytes())
+
+    def _value_and_cost(self, customers: pd.DataFrame, n_jobs: int) -> tuple[Floats, Floats]:
+        threads = thread_count(n_jobs)
+        bins = self.binner.transform(as_table(customers), threads)
+        return value_and_cost(self.predictor, bins, Coupons.of(self.campaign), threads)
+
+
+def value_and_cost(predictor: Predictor, bins: Bins, coupons: Coupons, threads: int) -> tuple[Floats, Floats]:
+    value, discount = np.hsplit(predictor.predict(bins, threads), 2)
+    return value, coupons.cost(np.arange(value.shape[1]), discount)
 
 
 def load(path: str | PathLike[str]) -> CampaignModel:

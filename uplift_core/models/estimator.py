@@ -83,7 +83,7 @@ class UpliftEstimator(BaseEstimator):  # type: ignore[misc]
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share in how the predicted effects differ between customers."""
-        return effect_importance(self.predictor_, self.sample_, self._threads())
+        return effect_importance(lambda bins: self.predictor_.predict(bins, self._threads()), self.sample_)
 
     def learn(self, trial: Trial) -> Predictor:
         """Learn from rows that are binned already, leaving this estimator as it was."""

@@ -1,23 +1,36 @@
 """Fits the model that a campaign asks for."""
 
 import logging
+from collections.abc import Callable
 from inspect import signature
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from uplift_core.campaign import Campaign
+from uplift_core.campaign.coupons import Coupons, Floats
 from uplift_core.data.experiment import Experiment
-from uplift_core.errors import CampaignError
+from uplift_core.errors import CampaignError, UpliftError
+from uplift_core.evaluation import Fingerprint, evaluate_trial
+from uplift_core.forest.binning import Bins
 from uplift_core.forest.jit import thread_count
 from uplift_core.forest.nuisance import bin_experiment
-from uplift_core.models.campaign_model import CampaignModel
+from uplift_core.forest.sampling import fold_of
+from uplift_core.models.campaign_model import CampaignModel, value_and_cost
 from uplift_core.models.causal_forest import CausalForest
 from uplift_core.models.discount import learn_discount
 from uplift_core.models.estimator import UpliftEstimator
 from uplift_core.models.forests import MTRUF, VARTS, CTSForest
+from uplift_core.models.history import History
+from uplift_core.models.importance import IMPORTANCE_ROWS, effect_importance, sample_rows
 from uplift_core.models.meta_learners import DRLearner, RLearner, SeparateModels, XLearner
+from uplift_core.models.policy_tree import TREE_ROWS, PolicyTree
+from uplift_core.models.predictors import Predictor, SideBySide
 
 log = logging.getLogger(__name__)
+
+Learner = Callable[[History], Predictor]
 
 ESTIMATORS: dict[str, type[UpliftEstimator]] = {
     "cts": CTSForest,
@@ -32,19 +45,79 @@ ESTIMATORS: dict[str, type[UpliftEstimator]] = {
 
 
 def fit(
-    frame: pd.DataFrame, campaign: Campaign, seed: int = 0, model: str | None = None, n_jobs: int = -1
+    frame: pd.DataFrame,
+    campaign: Campaign,
+    seed: int = 0,
+    model: str | None = None,
+    n_jobs: int = -1,
+    held_out: float = 0.3,
 ) -> CampaignModel:
-    """Learn the campaign's objective and cost from its randomized rows. `model` overrides the campaign's choice."""
+    """Learn the campaign's objective and cost from its randomized rows. `model` overrides the campaign's choice.
+
+    A first fit without the share `held_out` of the customers is judged on them; the model returned is fitted on all.
+    """
+    if not 0 <= held_out <= 0.5:
+        raise UpliftError(f"`held_out` is a share from 0 to 0.5, not {held_out!r}.")
     name, threads = model or campaign.model, thread_count(n_jobs)
-    estimator = make_estimator(name, campaign, seed, n_jobs)
+    learn = make_learner(name, campaign, seed, n_jobs)
     experiment = Experiment.from_frame(frame, campaign)
     binner, trial = bin_experiment(experiment, threads)
-    log.info("Fitting %s on %s rows and %s features", name, f"{len(trial):,}", len(binner.features))
-    objective = estimator.learn(trial)
-    discount = learn_discount(trial.with_outcome(experiment.discount), seed, threads)
-    # A source's SELECT may name customers, and scoring has no use for it.
-    settings = campaign.model_dump(mode="json", exclude={"source"})
-    return CampaignModel(name, settings, len(trial), binner, objective, discount)
+    history = History(trial, experiment.revenue, experiment.discount, Coupons.of(campaign))
+    log.info("Fitting %s on %s rows and %s features.", name, f"{len(trial):,}", len(binner.features))
+    figures = _judge_on_held_out(learn, history, campaign, held_out, seed, threads)
+    predictor = learn(history)
+
+    def expected(bins: Bins) -> Floats:
+        return value_and_cost(predictor, bins, history.coupons, threads)[0]
+
+    sample, names = sample_rows(trial, TREE_ROWS), [feature.name for feature in binner.features]
+    importance = effect_importance(expected, sample.bins[:IMPORTANCE_ROWS])
+    return CampaignModel(
+        name=name,
+        # A source's SELECT may name customers, and scoring has no use for it.
+        settings=campaign.model_dump(mode="json", exclude={"source"}),
+        n_rows=len(trial),
+        binner=binner,
+        predictor=predictor,
+        fingerprint=Fingerprint.of(experiment),
+        policy_tree=PolicyTree.imitate(sample, expected(sample.bins), binner, campaign.arm_names),
+        importance={names[place]: float(importance[place]) for place in np.argsort(-importance, kind="stable")},
+        held_out=figures,
+    )
+
+
+def make_learner(name: str, campaign: Campaign, seed: int, n_jobs: int) -> Learner:
+    estimator = make_estimator(name, campaign, seed, n_jobs)
+
+    def learn(history: History) -> Predictor:
+        objective = estimator.learn(history.trial)
+        discount = learn_discount(history.trial.with_outcome(history.discount), seed, thread_count(n_jobs))
+        return SideBySide((objective, discount))
+
+    return learn
+
+
+def _judge_on_held_out(
+    learn: Learner, history: History, campaign: Campaign, share: float, seed: int, threads: int
+) -> dict[str, Any] | None:
+    """None where either part would lack an arm."""
+    trial = history.trial
+    aside = fold_of(trial.unit, np.uint64(seed), 100) < 100 * share
+    if any(len(np.unique(trial.arm[part])) < trial.n_arms for part in (aside, ~aside)):
+        return None
+    judged = history.take(aside)
+    value, cost = value_and_cost(learn(history.take(~aside)), judged.trial.bins, history.coupons, threads)
+    realised_cost = history.coupons.cost(judged.trial.arm, judged.discount)
+    return evaluate_trial(
+        judged.trial,
+        campaign.arm_names,
+        value,
+        cost,
+        realised_cost,
+        seed=seed,
+        threads=threads,
+        objective=campaign.objective,
+    ).to_dict()
 
 
 def make_estimator(name: str, campaign: Campaign, seed: int, n_jobs: int) -> UpliftEstimator:

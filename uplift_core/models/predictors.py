@@ -54,6 +54,15 @@ class LeafRatio:
 
 @stored
 @dataclass(frozen=True)
+class SideBySide:
+    parts: tuple[Predictor, ...]
+
+    def predict(self, bins: Bins, threads: int) -> Floats:
+        return np.hstack([part.predict(bins, threads) for part in self.parts])
+
+
+@stored
+@dataclass(frozen=True)
 class Mix:
     """`offset` plus the parts' outputs, side by side, times `weights`."""
 
