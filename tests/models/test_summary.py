@@ -49,7 +49,7 @@ def test_importance_names_what_drives_the_effect_and_not_the_baseline(model):
 
 def test_the_rules_spell_out_the_planted_policy(model):
     tree = model.summary()["policy_tree"]
-    rules = {rule["arm"]: rule["when"] for rule in tree["rules"]}
+    rules = {rule["arm"]: sorted(rule["when"]) for rule in tree["rules"]}
     assert len(tree["rules"]) == 3
     assert rules["d20"] == ["region is north"]
     assert rules["d10"][0] == "region is east or south or west"

@@ -124,7 +124,7 @@ def _as_utf8(content: bytes) -> bytes:
     encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise DataError("this is not text: it holds control characters. Save it as CSV in UTF-8, or as Parquet.")
-    if encoding == "utf-8":
+    if encoding == "utf-8" or (encoding == "Windows-1252" and content.isascii()):
         return content
     log.info("Reading the file as %s.", encoding)
     return content.decode(encoding).encode()

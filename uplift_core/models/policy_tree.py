@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from itertools import combinations
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from uplift_core.forest.trial import Trial
 from uplift_core.models.archive import stored
 
 TREE_ROWS = 10_000
+_EVERY_BIN = (1 << N_BINS) - 1
 _DEPTH = 3
 _SMALLEST_GROUP = 0.02
 # A split has to add this share of what the model gains over one arm for all, or it is not worth reading.
@@ -32,6 +34,12 @@ class _Group:
     split: "tuple[int, int, _Group, _Group] | None" = None  # feature, right bins, left and right
 
 
+class _Segment(NamedTuple):
+    allowed: dict[int, int]  # a set of bins by feature
+    arm: int
+    share: float
+
+
 @stored
 @dataclass(frozen=True)
 class PolicyTree:
@@ -42,7 +50,7 @@ class PolicyTree:
     def imitate(cls, sample: Trial, expected: Floats, binner: Binner, arms: list[str]) -> Self:
         """`expected` is the model's prediction for the sample. `keeps` is by that prediction too, not measured."""
         gain = expected - expected[:, [sample.control]]
-        every_arm, full_gain = sample.under_every_arm(gain), gain.max(axis=1).sum()
+        every_arm, full_gain = sample.under_every_arm(gain), float(gain.max(axis=1).sum())
         least = _LEAST_WORTH * (full_gain - gain.sum(axis=0).max())
 
         def grow(criterion: int) -> _Group:
@@ -53,8 +61,8 @@ class PolicyTree:
         # Greedy splits on value stall where no single split changes the best arm; those on spread do not.
         root = max(grow(BEST_ARM), grow(ARM_SPREAD), key=lambda group: group.value)
         rules = [
-            {"when": when, "arm": arms[group.arm], "share": len(group.rows) / len(sample)}
-            for group, when in _describe(root, {}, binner, sample.bins)
+            {"when": _conditions(segment, binner, sample.bins), "arm": arms[segment.arm], "share": segment.share}
+            for segment in _merged(list(_segments(root, {}, len(sample))), binner)
         ]
         return cls(_flatten(root), {"rules": rules, "keeps": root.value / full_gain if full_gain > 0 else None})
 
@@ -88,16 +96,37 @@ def _flatten(root: _Group) -> Trees:
     return Trees.join([(np.array(nodes, dtype=NODE), np.array([[group.arm] for group in queue]))])
 
 
-def _describe(
-    group: _Group, allowed: dict[int, NDArray[np.bool_]], binner: Binner, bins: Bins
-) -> Iterator[tuple[_Group, list[str]]]:
-    """Each final group with its conditions, one per feature."""
+def _segments(group: _Group, allowed: dict[int, int], n_rows: int) -> Iterator[_Segment]:
     if group.split is None:
-        yield group, [_condition(binner.features[f], binner.edges[f], kept, bins[:, f]) for f, kept in allowed.items()]
+        yield _Segment(allowed, group.arm, len(group.rows) / n_rows)
         return
     feature, right_bins, left, right = group.split
-    for child, side in ((left, ~_members(right_bins)), (right, _members(right_bins))):
-        yield from _describe(child, allowed | {feature: allowed.get(feature, side) & side}, binner, bins)
+    for child, side in ((left, _EVERY_BIN ^ right_bins), (right, right_bins)):
+        yield from _segments(child, allowed | {feature: allowed.get(feature, side) & side}, n_rows)
+
+
+def _merged(segments: list[_Segment], binner: Binner) -> list[_Segment]:
+    """Join segments of one arm that differ in one feature, where a single condition can say both."""
+    for one, other in combinations(segments, 2):
+        differing = [f for f in one.allowed | other.allowed if one.allowed.get(f) != other.allowed.get(f)]
+        if one.arm != other.arm or len(differing) != 1:
+            continue
+        feature = differing[0]
+        either = one.allowed.get(feature, _EVERY_BIN) | other.allowed.get(feature, _EVERY_BIN)
+        inside = np.flatnonzero(_members(either)[: binner.layout.n_bins[feature]])
+        if binner.layout.is_category[feature] or (np.diff(inside) == 1).all():
+            joined = _Segment(one.allowed | {feature: either}, one.arm, one.share + other.share)
+            return _merged([joined, *(rest for rest in segments if rest not in (one, other))], binner)
+    return sorted(segments, key=lambda segment: (segment.arm, -segment.share))
+
+
+def _conditions(segment: _Segment, binner: Binner, bins: Bins) -> list[str]:
+    limits = {feature: _members(bin_set) for feature, bin_set in segment.allowed.items()}
+    return [
+        _condition(binner.features[feature], binner.edges[feature], kept, bins[:, feature])
+        for feature, kept in limits.items()
+        if not kept[bins[:, feature]].all()
+    ]
 
 
 def _condition(feature: Feature, edges: Floats, kept: NDArray[np.bool_], column: Bins) -> str:

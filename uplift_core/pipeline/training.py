@@ -67,9 +67,9 @@ def _extract_history(database: Database, campaign: Campaign, day: date) -> tuple
         features = campaign.select_features(source.kinds)
         history: pd.DataFrame = source.read(labels, roles + features).to_pandas()
     for name in features:
-        if source.kinds[name] != "number" and history[name].isna().all():
-            # A fit takes a blank column for numbers; a constant teaches as little, and keeps the kind.
-            history[name] = pd.Timestamp(0) if source.kinds[name] == "date" else ""
+        if source.kinds[name] == "date" and history[name].isna().all():
+            # A fit takes a blank column for text; a constant teaches as little, and keeps the kind.
+            history[name] = pd.Timestamp(0)
     return history, validation + check_history(source.origin, campaign, history)
 
 
