@@ -3,6 +3,7 @@ import socket
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg2
 import pytest
@@ -110,6 +111,13 @@ def test_after_a_crash_it_keeps_its_data_moves_off_a_taken_port_and_spares_the_h
         assert stranger.poll() is None
 
     assert working_in(server.folder) == []
+
+
+def test_it_is_found_while_its_backends_come_and_go(postgres):
+    with ThreadPoolExecutor(4) as pool:
+        answers = [pool.submit(query, postgres.url("postgres"), "SELECT 1") for _ in range(100)]
+        while not answers[-1].done():
+            assert postgres.is_ready()
 
 
 def test_the_users_own_postgres_settings_do_not_redirect_it(server, monkeypatch, tmp_path):

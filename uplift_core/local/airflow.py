@@ -136,7 +136,7 @@ class Airflow:
 
     def _spawn(self, command: str, options: list[str], settings: dict[str, str]) -> subprocess.Popen[bytes]:
         with (self.folder / f"{command}.log").open("w") as log:
-            return subprocess.Popen(
+            child = subprocess.Popen(
                 [sys.executable, "-P", "-m", "airflow", command, *options],
                 # Without SPT_NOENV, Airflow's process titles overwrite the environment, and with it the tag.
                 env={**settings, _TAG: files.folder_tag(self.folder), "SPT_NOENV": "1"},
@@ -147,6 +147,9 @@ class Airflow:
                 start_new_session=True,
                 umask=0o077,
             )
+        # A process that is still being loaded shows no environment yet, and would count as ended.
+        processes.wait_until(lambda: child.poll() is not None or child.pid in {p.pid for p in self.running()}, 30)
+        return child
 
     def _failure(self, command: str) -> ServiceError:
         log = self.folder / f"{command}.log"

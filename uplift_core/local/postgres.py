@@ -74,11 +74,7 @@ class Postgres:
                 self._stop_if_idle()
 
     def running(self) -> list[psutil.Process]:
-        if not self._data.exists():
-            return []
-        # The name is an argument of the postmaster, and stands in the title of each of its children.
-        name = re.compile(rf"(cluster_name=|^postgres: ){files.folder_tag(self._data)}\b")
-        return processes.find(lambda p: p.name() == "postgres" and bool(name.search(" ".join(p.cmdline()))))
+        return self._named_after("cluster_name=|^postgres: ")
 
     def is_ready(self) -> bool:
         return bool(self._postmasters()) and self._client("pg_isready", check=False).returncode == 0
@@ -98,8 +94,14 @@ class Postgres:
         return set(re.findall(r"^CREATE (?:UNLOGGED )?TABLE (.+?) (?:\(|PARTITION OF)", definitions, re.MULTILINE))
 
     def _postmasters(self) -> list[psutil.Process]:
-        ours = self.running()
-        return processes.find(lambda p: p in ours and not p.cmdline()[0].startswith("postgres:"))
+        return self._named_after("cluster_name=")
+
+    def _named_after(self, prefix: str) -> list[psutil.Process]:
+        """The cluster's name is an argument of the postmaster, and stands in the title of each of its children."""
+        if not self._data.exists():
+            return []
+        name = re.compile(rf"({prefix}){files.folder_tag(self._data)}\b")
+        return processes.find(lambda p: p.name() == "postgres" and bool(name.search(" ".join(p.cmdline()))))
 
     def _stop_if_idle(self) -> None:
         if not (self.folder / "keep").exists() and not files.is_locked(self.folder / "users.lock"):
