@@ -64,7 +64,7 @@ def test_identical_methods_do_not_differ():
 
 def test_the_guard_holds_the_level_where_methods_come_in_two_families():
     rng = np.random.default_rng(0)
-    tables = rng.normal(size=(600, 10, 2)).repeat(5, axis=2) + 0.1 * rng.normal(size=(600, 10, 10))
+    tables = rng.normal(size=(2000, 10, 2)).repeat(5, axis=2) + 0.1 * rng.normal(size=(2000, 10, 10))
     tests = [aligned_ranks(table) for table in tables]
 
     assert np.mean([test.p_value() < 0.05 for test in tests]) > 0.12

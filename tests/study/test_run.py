@@ -85,6 +85,15 @@ def test_an_arm_in_one_cluster_cannot_be_split():
         run_study(frame, campaign(columns={"cluster": "store"}))
 
 
+def test_a_further_model_copes_with_a_stratum_that_a_split_empties():
+    frame = shop(3000)[0].assign(wave=1)
+    frame.loc[frame.groupby("arm").head(1).index, "wave"] = 2
+
+    study = run_study(frame, campaign(columns={"stratum": "wave"}), models=["r_learner"], splits=3, trees=2)
+
+    assert study.beats_every_arm("r_learner")
+
+
 def test_across_data_sets_each_is_one_block(study):
     others = {str(seed): run_study(shop(3000, seed)[0], campaign(), splits=1, trees=4) for seed in (1, 2)}
 

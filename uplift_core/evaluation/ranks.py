@@ -107,7 +107,7 @@ def rom_multipliers(count: int) -> Floats:
     for i in range(3, count + 1):
         spent = sum(comb(i, j) * critical[j] ** (i - j) for j in range(1, i - 1))
         critical.append((sum(ALPHA**j for j in range(1, i)) - spent) / i)
-    return ALPHA / np.array(critical[:count])
+    return np.asarray(ALPHA / np.array(critical[:count]))
 
 
 def _step_down(p_values: ArrayLike, adjust: Callable[[Floats, Floats], Floats]) -> Floats:

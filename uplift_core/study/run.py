@@ -14,6 +14,7 @@ from uplift_core.data.experiment import Experiment
 from uplift_core.errors import DataError, UpliftError
 from uplift_core.evaluation import Scores
 from uplift_core.evaluation.frames import _per_arm
+from uplift_core.forest.criteria import Floats
 from uplift_core.forest.jit import thread_count
 from uplift_core.forest.nuisance import bin_experiment
 from uplift_core.forest.trial import Trial
@@ -27,6 +28,7 @@ from uplift_core.study.splits import PARTS, held_out_parts
 log = logging.getLogger(__name__)
 
 MAX_SPLITS = 300
+_SHARE_COLUMN = "(share of the arm in its stratum)"
 # Told before each step: how many are done, how many there are, and what comes now.
 Progress = Callable[[int, int, str], None]
 
@@ -56,9 +58,9 @@ def run_study(
     if not 1 <= splits <= MAX_SPLITS or seed < 0:
         raise UpliftError(f"A study takes 1 to {MAX_SPLITS} splits and a seed from 0, not {splits} and {seed}.")
     require_money(campaign)
-    further = {name: _with_model(campaign, name) for name in models}
     chosen, threads, arms = coupon_index(campaign, coupon), thread_count(n_jobs), campaign.arm_names
     experiment = Experiment.from_frame(frame, campaign)
+    further = {name: _with_model(campaign, name) for name in models}
     true_values = None if truth is None else _per_arm(truth, frame.index, campaign, "true values")
     trial, bought = bin_experiment(experiment, threads)[1], experiment.revenue > 0
     for held_out in held_out_parts(trial, splits, seed):
@@ -76,7 +78,8 @@ def run_study(
         # These first: a fault in their options should not wait for the others.
         for name, settings in further.items():
             announce(name)
-            fitted = fit(frame[~held_out], settings, seed=own_seed, model=name, n_jobs=n_jobs, held_out=0)
+            training = _with_propensity(frame[~held_out], settings, train.propensity)
+            fitted = fit(*training, seed=own_seed, model=name, n_jobs=n_jobs, held_out=0)
             policies[name] = Targeting.of(fitted.predict(frame[held_out], n_jobs).to_numpy(), trial.control)
         for name, (setting, estimator) in lineup.items():
             announce(name)
@@ -95,6 +98,14 @@ def _with_model(campaign: Campaign, name: str) -> Campaign:
     if name == campaign.model:
         return campaign
     return Campaign.from_dict(campaign.model_dump() | {"model": name, "model_options": {}}, origin="The study")
+
+
+def _with_propensity(rows: pd.DataFrame, campaign: Campaign, propensity: Floats) -> tuple[pd.DataFrame, Campaign]:
+    """Shares within strata stay those of all rows, as a part may lack a stratum's few rows of an arm."""
+    if not campaign.columns.stratum or campaign.columns.propensity:
+        return rows, campaign
+    columns = campaign.columns.model_copy(update={"propensity": _SHARE_COLUMN})
+    return rows.assign(**{_SHARE_COLUMN: propensity}), campaign.model_copy(update={"columns": columns})
 
 
 def _require_every_arm(trial: Trial, held_out: NDArray[np.bool_], arms: list[str]) -> None:
