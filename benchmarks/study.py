@@ -14,6 +14,7 @@ from uplift_core import Campaign
 from uplift_core.data.files import read_experiment
 from uplift_core.evaluation.wording import Figures
 from uplift_core.study import SETTINGS, Study, rank_across, run_study
+from uplift_core.study.judging import TRULY_BEST_ARM
 from uplift_core.study.lineup import ONE_OFFER, SHARED_LEARNERS, TREES
 
 log = logging.getLogger(__name__)
@@ -27,19 +28,19 @@ class DataSet(NamedTuple):
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    options, studies, best_arms = _parse(argv), {}, {}
+    options, studies, simulated = _parse(argv), {}, {}
     settings = {"models": options.models, "trees": options.trees, "n_jobs": options.threads}
     for name, frame, campaign, truth in data_sets(options):
         log.info("Studying %s, %s rows", name, f"{len(frame):,}")
         splits = options.splits if truth is None else options.world_splits
         studies[name] = run_study(frame, campaign, splits=splits, truth=truth, **settings)
         if truth is not None:
-            best_arms[name] = truth.mean().max()
+            simulated[name] = studies[name]
     print_measured(studies)
-    if best_arms:
-        print_truth({name: studies[name] for name in best_arms}, best_arms)
+    if simulated:
+        print_truth(simulated)
     if len(studies) > 1:
-        for by_truth in (False, True) if best_arms else (False,):
+        for by_truth in (False, True) if simulated else (False,):
             test = rank_across(studies, by_truth=by_truth)
             title = (
                 f"Aligned ranks over {test.blocks} data sets, by {'the truth where known' if by_truth else 'estimates'}"
@@ -76,12 +77,13 @@ def print_measured(studies: Mapping[str, Study]) -> None:
     _print("Measured gain over one offer for all; * is proven to beat every arm", pd.DataFrame(gains))
 
 
-def print_truth(studies: Mapping[str, Study], best_arms: Mapping[str, float]) -> None:
+def print_truth(studies: Mapping[str, Study]) -> None:
+    best_arms = pd.Series({name: study.true_value(TRULY_BEST_ARM) for name, study in studies.items()})
     values = pd.DataFrame({name: {p: study.true_value(p) for p in study.policies} for name, study in studies.items()})
-    gains = values - pd.Series(best_arms)
+    gains = values - best_arms
     for setting in SETTINGS:
         gains.loc[setting] = np.mean([gains.loc[f"{setting} {learner}"] for learner in SHARED_LEARNERS], axis=0)
-    gains.loc["(the best arm earns)"] = pd.Series(best_arms)
+    gains.loc["(the best arm earns)"] = best_arms
     _print("True gain over the truly best arm; a setting is the mean of SMA and CF", gains)
 
 

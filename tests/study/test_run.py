@@ -7,6 +7,7 @@ from tests.study.shop import ARMS, campaign, shop
 from uplift_core import UpliftError
 from uplift_core.report.study import study_report
 from uplift_core.study import rank_across, run_study
+from uplift_core.study.judging import TRULY_BEST_ARM
 from uplift_core.study.wording import verdict
 
 
@@ -24,6 +25,7 @@ def test_the_papers_ten_and_a_further_model_are_judged_in_the_same_money(study):
     expected |= {"dr_learner": 23, "One offer for all": 16}
 
     assert study.policies == list(expected)
+    assert study.true_value(TRULY_BEST_ARM) == pytest.approx(study.true_value("One offer for all"))
     for name, value in expected.items():
         assert study.true_value(name) == pytest.approx(value, abs=0.6)
         assert study.value(name).low < study.true_value(name) < study.value(name).high

@@ -20,6 +20,7 @@ MIN_BUYERS_PER_BLOCK = 5
 DECILES = [step / 10 for step in range(1, 11)]
 CURVES = ("response", "gain", "ipw_response", "ipw_gain")
 METRICS = ("value", "curve")
+TRULY_BEST_ARM = "Truly best arm"
 
 
 class Key(NamedTuple):
@@ -32,7 +33,7 @@ class Key(NamedTuple):
 class Judgement:
     estimates: dict[Key, Estimate]
     shares: dict[str, Floats]  # per policy, of each arm
-    true_values: dict[str, float]  # per policy, where the truth is known
+    true_values: dict[str, float]  # per policy and for TRULY_BEST_ARM, where the truth is known
     blocks: dict[str, pd.DataFrame]  # per metric, blocks by the policies that can be ranked
 
 
@@ -51,6 +52,7 @@ def judge(
     true_values = {}
     if truth is not None:
         true_values = {name: float((policy.chances * truth).sum() / len(truth)) for name, policy in policies.items()}
+        true_values[TRULY_BEST_ARM] = float(truth.mean(axis=0).max())
     shares = {name: policy.chances.mean(axis=0) for name, policy in policies.items()}
     return Judgement(estimates, shares, true_values, block_values(scores, unit, policies))
 

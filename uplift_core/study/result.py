@@ -76,6 +76,7 @@ class Study:
         return dict(zip(self.campaign.arm_names, mean.tolist(), strict=True))
 
     def true_value(self, policy: str) -> float | None:
+        """On the test rows, where the truth was given. `TRULY_BEST_ARM` may stand for a policy."""
         known = [split.true_values[policy] for split in self.splits if split.true_values]
         return float(np.mean(known)) if known else None
 
