@@ -18,7 +18,9 @@ from uplift_core.errors import DataError
 MAX_ARMS = 32
 NO_OFFER = "none"  # what the newsletter view shows for control
 
-ModelName = Literal["cts", "mtruf", "varts", "causal_forest", "separate", "x_learner", "r_learner", "dr_learner"]
+ModelName = Literal[
+    "auto", "cts", "mtruf", "varts", "causal_forest", "separate", "x_learner", "r_learner", "dr_learner"
+]
 Objective = Literal["profit", "revenue", "conversion"]
 
 _PERCENTAGE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*%\s*")

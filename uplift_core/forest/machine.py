@@ -14,18 +14,18 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: An
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
 
 
-def _add_to_cell(_typing: Any, cells: Any, offset: Any, first: Any, second: Any, third: Any) -> Any:
-    """Add three floats to the four at flat `offset` of a contiguous array, in one vector operation."""
+def _add_to_cell(_typing: Any, cells: Any, offset: Any, values: Any) -> Any:
+    """Add a tuple of two or four floats to as many at flat `offset` of a contiguous array, in one operation."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(ir.DoubleType(), LANES)
-        addend = ir.Constant(vector, [0.0] * LANES)
-        for lane, value in enumerate(arguments[2:]):
+        vector = ir.VectorType(ir.DoubleType(), len(values))
+        addend = ir.Constant(vector, [0.0] * len(values))
+        for lane, value in enumerate(cgutils.unpack_tuple(builder, arguments[2])):
             addend = builder.insert_element(addend, value, ir.IntType(32)(lane))
         cell = builder.bitcast(_address(context, builder, signature.args[0], *arguments[:2]), vector.as_pointer())
         builder.store(builder.fadd(builder.load(cell, align=8, typ=vector), addend), cell, align=8)
 
-    return types.void(cells, types.int64, types.float64, types.float64, types.float64), generate
+    return types.void(cells, types.int64, types.UniTuple(types.float64, len(values))), generate
 
 
 def _prefetch(_typing: Any, array: Any, offset: Any) -> Any:

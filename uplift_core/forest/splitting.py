@@ -38,7 +38,7 @@ def fill_histograms(bins: Bins, records: Records, features: Ints, histograms: Fl
         weighted, first = weight * record["outcome"], np.int64(record["arm"]) * per_arm
         for slot in range(len(features)):
             cell = first + slot * per_feature + np.int64(bins[row, np.uint64(features[slot])]) * LANES
-            add_to_cell(histograms, cell, 1.0, weight, weighted)
+            add_to_cell(histograms, cell, (1.0, weight, weighted, 0.0))
 
 
 @inlined

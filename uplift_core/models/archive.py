@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from uplift_core.campaign.coupons import Coupons
 from uplift_core.data.features import Feature
 from uplift_core.errors import ModelFileError
 from uplift_core.evaluation import Fingerprint
 from uplift_core.forest.binning import Binner
+from uplift_core.forest.tables import Tables
 from uplift_core.forest.trees import Trees
 
 FORMAT = "uplift-model"
@@ -21,7 +23,7 @@ VERSION = 1
 MAX_BYTES = 1 << 30  # unpacked
 
 Stored = TypeVar("Stored", bound=type)
-_CLASSES: dict[str, type] = {cls.__name__: cls for cls in (Binner, Feature, Fingerprint, Trees)}
+_CLASSES: dict[str, type] = {cls.__name__: cls for cls in (Binner, Coupons, Feature, Fingerprint, Tables, Trees)}
 
 
 def stored(cls: Stored) -> Stored:

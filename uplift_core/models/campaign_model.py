@@ -18,6 +18,7 @@ from uplift_core.errors import ModelFileError, UpliftError
 from uplift_core.evaluation import Evaluation, Fingerprint, evaluate
 from uplift_core.forest.binning import Binner, Bins
 from uplift_core.forest.jit import thread_count
+from uplift_core.models import hurdle  # noqa: F401  (its classes may be in a model file)
 from uplift_core.models.archive import pack, require_size, stored, unpack
 from uplift_core.models.policy_tree import PolicyTree
 from uplift_core.models.predictors import Predictor

@@ -17,6 +17,7 @@ from uplift_core.forest.binning import Bins
 from uplift_core.forest.jit import thread_count
 from uplift_core.forest.nuisance import bin_experiment
 from uplift_core.forest.sampling import fold_of
+from uplift_core.models.auto import learn_auto
 from uplift_core.models.campaign_model import CampaignModel, value_and_cost
 from uplift_core.models.causal_forest import CausalForest
 from uplift_core.models.discount import learn_discount
@@ -87,6 +88,13 @@ def fit(
 
 
 def make_learner(name: str, campaign: Campaign, seed: int, n_jobs: int) -> Learner:
+    if name == "auto":
+        if campaign.model_options:
+            raise CampaignError(
+                f"Campaign {campaign.name!r}: model_options: `auto` has none. "
+                "Remove them, or name the `model` that they are for."
+            )
+        return lambda history: learn_auto(history, seed, thread_count(n_jobs))
     estimator = make_estimator(name, campaign, seed, n_jobs)
 
     def learn(history: History) -> Predictor:
@@ -122,7 +130,7 @@ def _judge_on_held_out(
 
 def make_estimator(name: str, campaign: Campaign, seed: int, n_jobs: int) -> UpliftEstimator:
     if name not in ESTIMATORS:
-        raise CampaignError(f"There is no model {name!r}; choose one of {', '.join(ESTIMATORS)}.")
+        raise CampaignError(f"There is no model {name!r}; choose one of auto, {', '.join(ESTIMATORS)}.")
     fixed = {"control": campaign.control, "random_state": seed, "n_jobs": n_jobs}
     allowed = [option for option in signature(ESTIMATORS[name]).parameters if option not in fixed]
     if unknown := [option for option in campaign.model_options if option not in allowed]:

@@ -1,0 +1,138 @@
+"""The two regressions that decision tables serve: the chance of an event, and the size of a positive amount."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uplift_core.forest.criteria import Floats
+from uplift_core.forest.jit import run_all
+from uplift_core.forest.table_chain import Chain, Design, Draws, Likelihood
+from uplift_core.forest.table_prior import Questions
+from uplift_core.forest.tables import Singles, Tables
+from uplift_core.forest.trial import Trial
+
+# Amounts are fitted by this power mean. A logarithm is thrown by tiny amounts, and a plain mean by huge ones.
+POWER = 0.3
+_NON_EVENTS_PER_EVENT = 4
+_LEAST_NON_EVENTS = 3000  # per arm
+_LARGEST_LOGIT = 12.0
+
+
+class Effort(NamedTuple):
+    n_chains: int
+    n_sweeps: int
+
+
+class Fitted(NamedTuple):
+    tables: Tables
+    use: Floats  # (layers, features)
+
+
+@dataclass(frozen=True)
+class _Event:
+    happened: Singles
+    weight: Singles
+    offset: Floats
+
+    @property
+    def start(self) -> tuple[float, Floats]:
+        events = float((self.weight * self.happened).sum())
+        return np.log((events + 0.5) / (float(self.weight.sum()) - events + 0.5)) - self.offset.mean(), self.offset
+
+    def linearize(self, scores: Singles, precision: Singles, residual: Singles) -> None:
+        chance = 1 / (1 + np.exp(-np.clip(scores, -_LARGEST_LOGIT, _LARGEST_LOGIT)))
+        variance = chance * (1 - chance)
+        precision[:], residual[:] = self.weight * variance, (self.happened - chance) / variance
+
+
+@dataclass(frozen=True)
+class _Amount:
+    log_amount: Singles
+    weight: Singles
+
+    @property
+    def start(self) -> tuple[float, Floats]:
+        return np.log(np.average(np.exp(POWER * self.log_amount), weights=self.weight)) / POWER, np.zeros(
+            len(self.weight)
+        )
+
+    def linearize(self, scores: Singles, precision: Singles, residual: Singles) -> None:
+        residual[:] = np.expm1(np.float32(POWER) * (self.log_amount - scores)) / np.float32(POWER)
+        # One imagined row of ordinary spread, so that a handful of equal amounts prove little.
+        precision[:] = self.weight * (self.weight.sum() + 1) / ((self.weight * residual**2).sum() + 0.5)
+
+
+@dataclass(frozen=True)
+class TableLearner:
+    """Learns from a trial's rows and each row's `regressors` (regressors, rows) under the arm that it received."""
+
+    effort: Effort
+    seed: tuple[int, ...]
+    threads: int
+
+    def chance(self, trial: Trial, regressors: Singles, design: Design, known_use: Floats | None = None) -> Fitted:
+        """The log odds of the outcome being one.
+
+        Rare events carry the information, so each chain reads all of them and its own sample of the other rows.
+        """
+        happened, weight = trial.outcome > 0, _information(trial)
+        events, others = (np.bincount(trial.arm, rows, trial.n_arms) for rows in (happened, ~happened))
+        kept = np.minimum(1, np.maximum(_NON_EVENTS_PER_EVENT * events, _LEAST_NON_EVENTS) / np.maximum(others, 1))
+        arm_chance = kept[trial.arm]
+        row_chance = np.minimum(1, arm_chance * np.maximum(1, trial.weight))
+        weight = np.where(happened, weight, weight * arm_chance / row_chance)
+        luck = self._rng(self.effort.n_chains).random(len(trial))
+
+        def sample(chain: int) -> tuple[NDArray[np.intp], Likelihood]:
+            rows = np.flatnonzero(happened | ((luck + chain / self.effort.n_chains) % 1 < row_chance))
+            return rows, _Event(
+                happened[rows].astype(np.float32), weight[rows].astype(np.float32), -np.log(arm_chance[rows])
+            )
+
+        return self._average(trial, regressors, design, known_use, sample)
+
+    def amount(self, trial: Trial, regressors: Singles, design: Design, known_use: Floats | None = None) -> Fitted:
+        """The logarithm of the power mean of a positive outcome."""
+        logarithm = np.log(trial.outcome)
+        weight = _information(trial.with_outcome(logarithm))
+        likelihood = _Amount(logarithm.astype(np.float32), weight.astype(np.float32))
+        return self._average(trial, regressors, design, known_use, lambda _: (np.arange(len(trial)), likelihood))
+
+    def _average(
+        self,
+        trial: Trial,
+        regressors: Singles,
+        design: Design,
+        known_use: Floats | None,
+        sample: Callable[[int], tuple[NDArray[np.intp], Likelihood]],
+    ) -> Fitted:
+        questions, n_chains = Questions.of(trial.bins, trial.layout), self.effort.n_chains
+        known = np.zeros((2, trial.bins.shape[1])) if known_use is None else known_use
+
+        def run(number: int) -> Draws:
+            rows, likelihood = sample(number)
+            chain = Chain(
+                trial.bins[rows], trial.arm[rows], regressors[:, rows], likelihood, design, questions, self._rng(number)
+            )
+            draws = chain.run(self.effort.n_sweeps, known)
+            draws.tables["values"] /= n_chains
+            return draws
+
+        tables, additive, use = zip(*run_all(run, range(n_chains), self.threads), strict=True)
+        return Fitted(Tables.compact(tables, questions.curves, np.mean(additive, axis=0)), np.mean(use, axis=0))
+
+    def _rng(self, stream: int) -> np.random.Generator:
+        # A stream of its own: the arms may have been drawn by a generator with the very same seed.
+        return np.random.default_rng(np.random.SeedSequence(0x7AB1E5, spawn_key=(*self.seed, stream)))
+
+
+def _information(trial: Trial) -> Floats:
+    """The rows' weights, scaled down so that unequal weights and clusters claim no more certainty than they give."""
+    weight = trial.weight
+    weight = weight * np.bincount(trial.arm, weight)[trial.arm] / np.bincount(trial.arm, weight**2)[trial.arm]
+    errors = weight * trial.residual
+    by_unit = np.bincount(np.unique(trial.unit, return_inverse=True)[1], errors)
+    return np.asarray(weight / max(1.0, (by_unit**2).sum() / ((errors**2).sum() or 1.0)))

@@ -1,0 +1,123 @@
+"""Sums of decision tables: trees that ask every row the same few questions, times a curve in one more feature."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uplift_core.forest.binning import N_BINS, Bins
+from uplift_core.forest.jit import blocks, kernel, run_all
+from uplift_core.forest.trees import ROW_BLOCK, goes_right
+
+N_SPLITS = 3
+N_CELLS = 1 << N_SPLITS
+UNUSED = -1
+
+# Split s sets bit s of a row's cell where the row's bin of `features[s]` is in `right_bins[s]`. The last feature
+# is the curve's. The table adds `values[cell] * curves[curve, bin]` to one output channel.
+TABLE = np.dtype(
+    [
+        ("features", "<i4", N_SPLITS + 1),
+        ("right_bins", "<u8", N_SPLITS),
+        ("curve", "<i4"),
+        ("channel", "<i4"),
+        ("values", "<f4", N_CELLS),
+    ]
+)
+Singles = NDArray[np.float32]
+
+
+@kernel
+def locate(columns: Bins, features: NDArray[np.int32], right_bins: NDArray[np.uint64], cells: Bins) -> None:
+    """Write each row's cell. `columns` is (features, rows)."""
+    for row in range(len(cells)):
+        cells[row] = 0
+    for split in range(N_SPLITS):
+        if features[split] != UNUSED:
+            column, right = columns[features[split]], right_bins[split]
+            for row in range(len(cells)):
+                cells[row] |= np.uint8(goes_right(right, column[row]) << np.uint64(split))
+
+
+@kernel
+def _sum_tables(tables: NDArray[Any], curves: Singles, columns: Bins, sums: Singles) -> None:
+    cells = np.empty(columns.shape[1], dtype=np.uint8)
+    for table in tables:
+        locate(columns, table["features"], table["right_bins"], cells)
+        values, channel = table["values"], sums[table["channel"]]
+        if table["features"][N_SPLITS] == UNUSED:
+            for row in range(len(cells)):
+                channel[row] += values[cells[row]]
+        else:
+            curve, column = curves[table["curve"]], columns[table["features"][N_SPLITS]]
+            for row in range(len(cells)):
+                channel[row] += values[cells[row]] * curve[column[row]]
+
+
+@dataclass(frozen=True)
+class Tables:
+    """A score per row and arm. There is a channel for each regressor, which multiplies it, and one for each arm."""
+
+    tables: NDArray[Any]
+    curves: Singles
+    n_channels: int
+
+    def __post_init__(self) -> None:
+        # The kernels check no index, and these arrays may come from a file.
+        if self.tables.dtype != TABLE or self.curves.dtype != np.float32 or self.curves.shape[1:] != (N_BINS,):
+            raise ValueError("the tables' arrays have the wrong types")
+        limits = {"curve": len(self.curves), "channel": self.n_channels}
+        inside = all(((self.tables[name] >= 0) & (self.tables[name] < limit)).all() for name, limit in limits.items())
+        if self.tables.ndim != 1 or not inside or (self.tables["features"] < UNUSED).any():
+            raise ValueError("a table points outside the model")
+
+    @classmethod
+    def compact(cls, parts: Sequence[NDArray[Any]], curves: Singles, additive: NDArray[Any]) -> Self:
+        """The sum of the tables and of `additive` (features, channels, bins), in as few tables as hold it."""
+        tables, additive = np.concatenate(parts), additive.astype(np.float64)
+        used, top = tables["features"] != UNUSED, tables["features"].max(axis=1, initial=0)
+        simple = (~used | (tables["features"] == top[:, None])).all(axis=1)
+        np.add.at(additive, (top[simple], tables["channel"][simple]), _by_bin(tables[simple], curves))
+        feature, channel = np.nonzero(additive.any(axis=2))
+        single = np.zeros(len(feature), dtype=TABLE)
+        single["features"], single["channel"], single["values"] = UNUSED, channel, 1
+        single["features"][:, N_SPLITS], single["curve"] = feature, np.arange(len(feature))
+
+        rest = tables[~simple]
+        structure = np.column_stack(
+            [rest["features"], rest["right_bins"].view(np.int64), rest["curve"], rest["channel"]]
+        )
+        _, first, same = np.unique(structure, axis=0, return_index=True, return_inverse=True)
+        merged = rest[first]
+        merged["values"] = 0
+        np.add.at(merged["values"], same, rest["values"])
+        needed, merged["curve"] = np.unique(merged["curve"], return_inverse=True)
+        merged["curve"] += len(single)
+        all_curves = np.concatenate([additive[feature, channel], curves[needed]], dtype=np.float32)
+        return cls(np.concatenate([single, merged]), all_curves, additive.shape[1])
+
+    def score(self, bins: Bins, regressors: Singles, threads: int) -> NDArray[np.float64]:
+        """Shaped (rows, arms), from `regressors` shaped (regressors, rows, arms)."""
+        if self.tables["features"].max(initial=0) >= bins.shape[1]:
+            raise ValueError("the tables ask for a feature that the rows lack")
+        scores = np.empty(regressors.shape[1:])
+
+        def fill(rows: slice) -> None:
+            sums = np.zeros((self.n_channels, rows.stop - rows.start), dtype=np.float32)
+            _sum_tables(self.tables, self.curves, np.ascontiguousarray(bins[rows].T), sums)
+            scores[rows] = sums[len(regressors) :].T
+            for channel, regressor in zip(sums, regressors, strict=False):
+                scores[rows] += channel[:, None] * regressor[rows]
+
+        run_all(fill, blocks(len(bins), ROW_BLOCK), threads)
+        return scores
+
+
+def _by_bin(tables: NDArray[Any], curves: Singles) -> Singles:
+    """The value in each bin, of tables that ask about one feature alone."""
+    right = (tables["right_bins"][:, :, None] >> np.arange(N_BINS, dtype=np.uint64)) & np.uint64(1)
+    cells = (right.astype(np.intp) << np.arange(N_SPLITS)[:, None]).sum(axis=1)
+    curve = np.where(tables["features"][:, [N_SPLITS]] == UNUSED, 1, curves[tables["curve"]])
+    return np.asarray(np.take_along_axis(tables["values"], cells, axis=1) * curve)

@@ -1,0 +1,97 @@
+"""The default model: the hurdle model, and beside it whatever other learner predicts unseen rows' effects better."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import nnls
+
+from uplift_core.forest.criteria import Floats
+from uplift_core.forest.jit import run_all
+from uplift_core.forest.nuisance import doubly_robust_scores
+from uplift_core.forest.sampling import fold_of
+from uplift_core.forest.table_models import Effort
+from uplift_core.forest.trial import Trial
+from uplift_core.models.causal_forest import CausalForest
+from uplift_core.models.history import History
+from uplift_core.models.hurdle import learn_hurdle
+from uplift_core.models.meta_learners import DRLearner
+from uplift_core.models.predictors import Mix, Predictor
+
+log = logging.getLogger(__name__)
+
+_FULL = Effort(n_chains=2, n_sweeps=80)
+_FOR_COMPARISON = Effort(n_chains=1, n_sweeps=40)
+_FOLDS = 2
+# A rival gets weight only for the part of its lead that exceeds so many standard errors.
+_DOUBT = 2.0
+
+Rival = Callable[[Trial, int, int], Predictor]
+
+
+def _constant(trial: Trial, _seed: int = 0, _threads: int = 1) -> Mix:
+    return Mix((), np.zeros((0, trial.n_arms)), trial.arm_means)
+
+
+RIVALS: dict[str, Rival] = {
+    "constant effects": _constant,
+    "the causal forest": lambda trial, seed, threads: CausalForest(
+        n_estimators=200, n_jobs=threads, random_state=seed
+    ).learn(trial),
+    "the DR-learner": lambda trial, seed, threads: DRLearner(n_jobs=threads, random_state=seed).learn(trial),
+}
+
+
+def learn_auto(history: History, seed: int, threads: int) -> Predictor:
+    """Predicts each arm's objective and then each arm's discount."""
+    trial, n_arms = history.trial, history.trial.n_arms
+    if not (history.revenue > 0).any():
+        return Mix((), np.zeros((0, 2 * n_arms)), np.append(trial.arm_means, np.zeros(n_arms)))
+    hurdle = learn_hurdle(history, _FULL, seed, threads)
+    weights = {name: weight for name, weight in _rival_weights(history, seed, threads).items() if weight > 0.01}
+    if not weights:
+        return hurdle
+    log.info("Mixing in %s.", " and ".join(f"{weight:.0%} of {name}" for name, weight in weights.items()))
+    own = np.diag(np.repeat([1 - sum(weights.values()), 1], n_arms))
+    mixing = np.vstack([own, *(weight * np.eye(n_arms, 2 * n_arms) for weight in weights.values())])
+    return Mix((hurdle, *(RIVALS[name](trial, seed, threads) for name in weights)), mixing, np.zeros(2 * n_arms))
+
+
+def _rival_weights(history: History, seed: int, threads: int) -> dict[str, float]:
+    trial, folds = history.trial, fold_of(history.trial.unit, np.uint64(seed ^ 0xA070), _FOLDS)
+    for fold in range(_FOLDS):
+        inside = folds == fold
+        if np.bincount(trial.arm[inside], minlength=trial.n_arms).min() < 2 or not (history.revenue[inside] > 0).any():
+            return {}
+    predicted = np.empty((1 + len(RIVALS), len(trial), trial.n_arms))
+
+    def cross_fit(fold: int) -> None:
+        others, bins, each = history.take(folds != fold), trial.bins[folds == fold], max(1, threads // _FOLDS)
+        hurdle = learn_hurdle(others, _FOR_COMPARISON, seed, each)
+        for member, predictor in enumerate([hurdle, *(rival(others.trial, seed, each) for rival in RIVALS.values())]):
+            predicted[member, folds == fold] = predictor.predict(bins, each)[:, : trial.n_arms]
+
+    run_all(cross_fit, range(_FOLDS), threads)
+    return dict(zip(RIVALS, stack(trial, predicted[0], predicted[1:]).tolist(), strict=True))
+
+
+def stack(trial: Trial, favourite: Floats, rivals: Floats) -> Floats:
+    """The rivals' weights, at most one in sum, that best explain the doubly robust scores' differences between arms.
+
+    All predictions are out of fold. An arm counts by its share, as its scores are that much less noisy.
+    """
+    shares = trial.shares
+
+    def effects(values: Floats) -> Floats:
+        return np.asarray((values - (values * shares).sum(axis=-1, keepdims=True)) * np.sqrt(shares))
+
+    error, units = effects(doubly_robust_scores(trial, favourite) - favourite), trial.unit.astype(np.intp)
+    directions = [effects(rival - favourite) for rival in rivals]
+    gram = np.array([[(one * other).sum() for other in directions] for one in directions])
+    leads = [np.bincount(units, (direction * error).sum(axis=1)) for direction in directions]
+    pull = np.array([lead.sum() - _DOUBT * np.sqrt((lead**2).sum()) for lead in leads])
+    if pull.max() <= 0:
+        return np.zeros(len(rivals))
+    root = np.linalg.cholesky(gram + 1e-6 * np.trace(gram) * np.eye(len(rivals)))
+    weights = nnls(root.T, np.linalg.solve(root, pull))[0]
+    return np.asarray(weights / max(1.0, weights.sum()))

@@ -1,0 +1,170 @@
+"""Whether a customer buys and how much, learned apart, with the cost worked out from the coupon's terms.
+
+Buying is far less noisy than revenue, and arms teach each other through how deep their discounts are.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from uplift_core.campaign.coupons import Coupons, Floats
+from uplift_core.forest.binning import Bins, Layout
+from uplift_core.forest.jit import blocks, run_all
+from uplift_core.forest.table_chain import Design, Term
+from uplift_core.forest.table_models import Effort, TableLearner
+from uplift_core.forest.tables import Singles, Tables
+from uplift_core.forest.trial import Trial
+from uplift_core.models.archive import stored
+from uplift_core.models.history import History
+from uplift_core.models.pricing import Pricing
+
+_HALF_DOSE = 0.25  # the share off that has half the pull of an endless discount
+_BASKET_BINS = 32
+_ROW_BLOCK = 16_384
+_FIRST_GUESS = Effort(n_chains=1, n_sweeps=30)
+
+
+@stored
+@dataclass(frozen=True)
+class Appeal:
+    """How much each arm offers a customer, judging by the basket that the customer would usually have."""
+
+    usual_basket: Tables
+    pricing: Pricing
+    basket_edges: Floats
+    shares: Floats
+    control: int
+    mean_depth: float
+    top_dose: float
+
+    @classmethod
+    def learn(cls, buyers: Trial, shares: Floats, coupons: Coupons, learner: TableLearner) -> Self:
+        ones, design = np.ones((1, len(buyers)), np.float32), Design((Term(10.0, 8),), 0, buyers.n_arms)
+        usual = replace(learner, effort=_FIRST_GUESS).amount(buyers, ones, design).tables
+        per_arm = usual.score(buyers.bins, np.repeat(ones[:, :, None], buyers.n_arms, axis=2), learner.threads)
+        pricing = Pricing.learn(buyers, _own(per_arm, buyers), coupons)
+        log_basket = per_arm[:, buyers.control]
+        depth = pricing.share(np.repeat(log_basket[:, None], buyers.n_arms, axis=1))
+        edges = np.quantile(log_basket, np.arange(1, _BASKET_BINS) / _BASKET_BINS)
+        top_dose = float(_dose(depth).max(axis=1).mean())
+        return cls(usual, pricing, edges, shares, buyers.control, float((depth * shares).sum(axis=1).mean()), top_dose)
+
+    def describe(self, bins: Bins) -> tuple[Bins, Singles]:
+        """The bins with the usual basket as one more feature, and the regressors (regressors, rows, arms)."""
+        ones = np.ones((len(bins), len(self.shares)), dtype=np.float32)
+        log_basket = self.usual_basket.score(bins, ones[None], 1)[:, [self.control]]
+        depth = self.pricing.share(log_basket * ones)
+        dose, offer = _dose(depth), np.arange(len(self.shares)) != self.control
+        regressors = [
+            ones,
+            dose / 0.4,
+            (depth - self.mean_depth) / 0.2,
+            # Centred, so that a table of effects leaves the baseline alone.
+            ones * (offer - (offer * self.shares).sum()),
+            (dose - (dose * self.shares).sum(axis=1, keepdims=True)) / (self.top_dose or 1),
+        ]
+        basket_bin = np.searchsorted(self.basket_edges, log_basket).astype(np.uint8)
+        return np.hstack([bins, basket_bin]), np.array(regressors, dtype=np.float32)
+
+    def describe_trial(self, trial: Trial, threads: int) -> tuple[Trial, Singles]:
+        """As `describe`, with the regressors of the arm that each row received."""
+
+        def own(rows: slice) -> tuple[Bins, Singles]:
+            bins, regressors = self.describe(trial.bins[rows])
+            return bins, regressors[:, np.arange(len(bins)), trial.arm[rows]]
+
+        bins, regressors = zip(*run_all(own, blocks(len(trial), _ROW_BLOCK), threads), strict=True)
+        layout = Layout(np.append(trial.layout.n_bins, _BASKET_BINS), np.append(trial.layout.is_category, False))
+        return replace(trial, bins=np.vstack(bins), layout=layout), np.hstack(regressors)
+
+    def design(self, for_amounts: bool) -> Design:
+        """Priors in the order of `describe`. Offers move the chance of buying far more than the basket."""
+        by_dose, n_arms = self.top_dose > 0, len(self.shares)
+        if for_amounts:
+            terms = Term(10.0, 8), Term(0.15, 0), Term(0.04, 0), Term(0.07, 2), Term(0.01, 4 * by_dose)
+            return Design(terms, 2, n_arms)
+        terms = Term(10.0, 12), Term(0.7, 0), Term(0.15, 0), Term(0.3, 3), Term(0.01, 6 * by_dose)
+        return Design(terms, 4 if by_dose else 8, n_arms)
+
+
+@stored
+@dataclass(frozen=True)
+class Flow:
+    """Money that moves with some chance: a purchase, or a refund beyond all purchases."""
+
+    chance: Tables | None  # None where it always does
+    amount: Tables
+    pricing: Pricing
+
+    def expect(self, bins: Bins, regressors: Singles) -> tuple[Floats, Floats, Floats]:
+        """The chance, the expected amount and the expected discount if every coupon is redeemed."""
+        log_amount = self.amount.score(bins, regressors, 1)
+        chance = expit(self.chance.score(bins, regressors, 1)) if self.chance else np.ones_like(log_amount)
+        amount = chance * self.pricing.basket(log_amount)
+        return chance, amount, amount * self.pricing.share(log_amount)
+
+
+@stored
+@dataclass(frozen=True)
+class Hurdle:
+    """Predicts each arm's objective and then each arm's discount."""
+
+    coupons: Coupons
+    appeal: Appeal
+    purchase: Flow
+    refund: Flow | None
+    redemption: Tables | None
+
+    def predict(self, bins: Bins, threads: int) -> Floats:
+        def block(rows: slice) -> Floats:
+            described = self.appeal.describe(bins[rows])
+            chance, revenue, discount = self.purchase.expect(*described)
+            if self.refund:
+                revenue = revenue - self.refund.expect(*described)[1]
+            if self.redemption:
+                discount = discount * expit(self.redemption.score(*described, 1))
+            return np.hstack([self.coupons.value(np.arange(chance.shape[1]), revenue, discount, chance), discount])
+
+        return np.vstack(run_all(block, blocks(len(bins), _ROW_BLOCK // 4) or [slice(0)], threads))
+
+
+def learn_hurdle(history: History, effort: Effort, seed: int, threads: int) -> Hurdle:
+    """At least one customer must have bought."""
+    revenue, coupons = history.revenue, history.coupons
+    learners = (TableLearner(effort, (seed, number), threads) for number in range(6))
+    appeal = Appeal.learn(_subset(history.trial, revenue > 0, revenue), history.trial.shares, coupons, next(learners))
+    trial, regressors = appeal.describe_trial(history.trial, threads)
+
+    def flow(amount: Floats) -> Flow:
+        moved, chance, use = amount > 0, None, None
+        if not moved.all():
+            chance, use = next(learners).chance(trial.with_outcome(moved * 1.0), regressors, appeal.design(False))
+            use[0] = 0  # what moves the effect on buying is likely to move that on the basket; baselines differ
+        rows = _subset(trial, moved, amount)
+        size = next(learners).amount(rows, regressors[:, moved], appeal.design(True), use).tables
+        own = np.broadcast_to(regressors[:, moved, None], (len(regressors), len(rows), trial.n_arms))
+        return Flow(chance, size, Pricing.learn(rows, _own(size.score(rows.bins, own, threads), rows), coupons))
+
+    purchase, refund = flow(revenue), flow(-revenue) if (revenue < 0).any() else None
+    on_offer, redemption = coupons.discount(trial.arm, revenue), None
+    if ((on_offer > 0) & (history.discount == 0)).any():
+        rows = _subset(trial, on_offer > 0, (history.discount > 0) * 1.0)
+        # Weighted by the money at stake: a large discount is redeemed more often than a small one.
+        rows = replace(rows, propensity=rows.propensity / on_offer[on_offer > 0])
+        redemption = next(learners).chance(rows, regressors[:, on_offer > 0], appeal.design(False)).tables
+    return Hurdle(coupons, appeal, purchase, refund, redemption)
+
+
+def _dose(depth: Floats) -> Floats:
+    return np.asarray(depth / (depth + _HALF_DOSE))
+
+
+def _own(per_arm: Floats, trial: Trial) -> Floats:
+    return np.asarray(per_arm[np.arange(len(trial)), trial.arm])
+
+
+def _subset(trial: Trial, rows: NDArray[np.bool_], outcome: Floats) -> Trial:
+    return trial.with_outcome(outcome).take(rows)
