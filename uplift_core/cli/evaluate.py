@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from uplift_core.errors import UpliftError
+
 app = typer.Typer()
 log = logging.getLogger(__name__)
 
@@ -22,7 +24,10 @@ def evaluate(
     from uplift_core.cli.files import _check_output
 
     if report:
-        _check_output(report, inputs=[model, data])
+        try:
+            _check_output(report, inputs=[model, data])
+        except UpliftError as error:
+            raise UpliftError(str(error).replace("--out", "--report", 1)) from None
 
     from uplift_core.data.atomic import write_atomically
     from uplift_core.data.files import naming_file, read_experiment

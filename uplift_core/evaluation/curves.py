@@ -45,7 +45,7 @@ class Ranking:
     def centred(self, by_place: Floats) -> Floats:
         """Each row's mean of `by_place` over the places that it spans, less the mean over all places."""
         means = np.add.reduceat(by_place, self._start) / self._size
-        return np.asarray(means[self._group] - by_place.mean()) * (len(means) > 1)
+        return np.asarray((means[self._group] - by_place.mean()) * (len(means) > 1))
 
 
 def choose_arms(predicted: Floats, control: int, cost: Floats | None = None) -> NDArray[np.intp]:

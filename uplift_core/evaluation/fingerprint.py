@@ -1,64 +1,109 @@
-"""Notices a model's training rows without keeping them.
+"""Notices a model's training rows without keeping them or their ids.
 
-Rows are known by short hashes of their features, arm and revenue. Different customers can be alike in all of
-these, so a match proves nothing by itself. But a fresh row equals some training row about as often as a training
-row equals another, whereas a training row always finds itself.
+A row is known by its arm and a short hash of its features and revenue. Different customers can be alike in all of
+these, so one match proves nothing. But where both tables are fresh draws, two equal rows fall into them as chance
+has it, whereas a training row that comes again always makes a pair with one row in each.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
+from uplift_core.campaign.spec import MAX_ARMS
 from uplift_core.data.experiment import Experiment
-from uplift_core.data.features import as_numbers, factorize_as_text, learn_features
+from uplift_core.data.features import factorize_as_text, learn_features, require_columns
 from uplift_core.errors import DataError
 
-Hashes = NDArray[np.uint32]
+Keys = NDArray[np.int64]  # a row's hash times MAX_ARMS, plus its arm
 
-_MOST_HASHES = 16_384
+_HASHES = 2**32
+_MOST_KEYS = 16_384
 _FALSE_ALARM = 1e-6
-_LEAST_OVERLAP = 0.02
-_MANTISSA_STEPS = 4096
+_LEAST_OVERLAP = 0.03
 
 
 @dataclass(frozen=True, eq=False)
 class Fingerprint:
-    hashes: Hashes  # the smallest distinct ones, ascending
-    counts: NDArray[np.uint32]  # of training rows with each
-    limit: int  # every training row's hash up to this is kept
+    features: tuple[str, ...]
+    keys: Keys  # the distinct ones below `limit`, ascending
+    counts: NDArray[np.int64]  # of training customers with each key
+    limit: int
+    customers: int  # with any key
 
     @classmethod
     def of(cls, experiment: Experiment) -> Self:
-        hashes, counts = np.unique(_row_hashes(experiment), return_counts=True)
-        limit = hashes[_MOST_HASHES - 1] if len(hashes) > _MOST_HASHES else np.iinfo(np.uint32).max
-        return cls(hashes[:_MOST_HASHES].copy(), counts[:_MOST_HASHES].astype(np.uint32), int(limit))
+        features = tuple(experiment.features.columns)
+        keys, counts = np.unique(_keys(experiment, features)[0], return_counts=True)
+        limit = int(keys[_MOST_KEYS] // MAX_ARMS if len(keys) > _MOST_KEYS else _HASHES) * MAX_ARMS
+        return cls(features, keys[keys < limit], counts[keys < limit], limit, int(counts.sum()))
 
     def refuse_overlap(self, experiment: Experiment) -> None:
-        hashes = _row_hashes(experiment)
-        hashes = hashes[hashes <= self.limit]
-        single = self.hashes[self.counts == 1]
-        expected = 2 * (self.counts == 2).sum() + 3
-        matches, strangers = np.isin(single, hashes).sum(), len(np.setdiff1d(hashes, self.hashes))
-        chance = expected / (expected + len(single))
-        if matches and bdtrc(matches - 1, matches + strangers, chance) < _FALSE_ALARM:
-            raise DataError("The model was trained on these rows, so figures from them would flatter it.")
+        """Raise DataError if more than a few of these rows are training rows."""
+        require_columns(experiment.features, self.features, "feature")
+        keys, rows = _keys(experiment, self.features)
+        sampled, share = keys < self.limit, len(keys) / (len(keys) + self.customers)
+        overlap = self._overlap(keys[sampled], share)
+        if overlap >= _LEAST_OVERLAP and not self._drawn_anew(keys[sampled], experiment.propensity[rows[sampled]]):
+            raise DataError(
+                f"The model was trained on {'these rows' if overlap > 0.9 else f'about {overlap:.0%} of these rows'}, "
+                "so figures from them would flatter it. Evaluate on rows that were kept out of its training."
+            )
+
+    def _overlap(self, keys: Keys, share: float) -> float:
+        """The part of the new rows that are training rows, or zero if chance explains the matches."""
+        both = pd.DataFrame({"old": pd.Series(self.counts, self.keys), "new": pd.Series(keys).value_counts()})
+        old, new = both.fillna(0).to_numpy().T
+        # Where every row has many equals, only the very same counts give the training table away.
+        if (old == new).all() and -0.5 * np.log(4 * np.pi * old).sum() < np.log(_FALSE_ALARM):
+            return 1.0
+        pairs, chance = int((old + new == 2).sum()), 2 * share * (1 - share)
+        parted = int(((old == 1) & (new == 1)).sum())
+        if not parted or bdtrc(parted - 1, pairs, chance) > _FALSE_ALARM:
+            return 0.0
+        by_chance = (pairs - parted) * chance / (1 - chance)
+        return float((parted - by_chance) / ((old <= 1) & (new == 1)).sum())
+
+    def _drawn_anew(self, keys: Keys, propensity: NDArray[np.float64]) -> bool:
+        """Whether these are the same customers in another test: their arms then agree only as the draw has it."""
+        old = pd.DataFrame({"hash": self.keys // MAX_ARMS, "key": self.keys, "count": self.counts})
+        new = pd.DataFrame({"hash": keys // MAX_ARMS, "new_key": keys, "propensity": propensity})
+        alone = old.drop_duplicates("hash", keep=False).query("count == 1")
+        pairs = alone.merge(new.drop_duplicates("hash", keep=False), on="hash")
+        agree = pairs["key"] == pairs["new_key"]
+        weighted = agree / pairs["propensity"]
+        return bool(not agree.all() and weighted.mean() <= 1 + 5 * weighted.std() / np.sqrt(len(pairs)))
 
 
-def _row_hashes(experiment: Experiment) -> Hashes:
-    columns = {"arm": experiment.arm, "revenue": _rounded(experiment.revenue)}
-    for place, feature in enumerate(learn_features(experiment.features)):
-        column = experiment.features[feature.name]
-        if feature.kind == "category":
-            codes, labels = factorize_as_text(column)
-            columns[str(place)] = np.append(pd.util.hash_array(labels.to_numpy(object)), np.uint64(0))[codes]
-        else:
-            columns[str(place)] = _rounded(feature.numbers(column))
-    return pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy().astype(np.uint32)
+def _keys(experiment: Experiment, features: tuple[str, ...]) -> tuple[Keys, NDArray[np.intp]]:
+    """The rows' keys and positions. A cluster's equal rows count once, as they are no independent draws."""
+    hashes, table = _hash_numbers(experiment.revenue), experiment.features
+    for name in features:
+        hashes = pd.util.hash_array(hashes) ^ _hash_column(table[name], name)
+    keys = (pd.util.hash_array(hashes) % np.uint64(_HASHES)).astype(np.int64) * MAX_ARMS + experiment.arm
+    rows = np.flatnonzero(~pd.DataFrame({"key": keys, "unit": experiment.unit}).duplicated())
+    return keys[rows], rows
 
 
-def _rounded(numbers):
-    return np.nan_to_num(numbers.astype(np.float32)) + 0.0
+def _hash_column(column: pd.Series, name: str) -> NDArray[np.uint64]:
+    """Alike for a value that one file holds as a number, truth value or date and another as text."""
+    (feature,) = learn_features(column.to_frame(name))
+    if feature.kind != "category":
+        return _hash_numbers(feature.numbers(column))
+    codes, labels = factorize_as_text(column)
+    text = pd.Series([*labels, ""], dtype="str").str.strip()  # the last is for a missing value
+    dates = pd.to_datetime(text, errors="coerce", format="ISO8601", utc=True)
+    numbers = pd.to_numeric(text.str.lower().replace({"true": "1", "false": "0"}), errors="coerce")
+    numbers = numbers.fillna((dates - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1))
+    words = pd.util.hash_array(text.to_numpy(dtype=object))
+    return np.where(numbers.isna() & (text != ""), words, _hash_numbers(numbers.to_numpy(dtype=np.float64)))[codes]
+
+
+def _hash_numbers(numbers: NDArray[np.floating[Any]]) -> NDArray[np.uint64]:
+    # Single precision is what every file format keeps. Zero and NaN each have several bit patterns.
+    with np.errstate(over="ignore"):
+        single = numbers.astype(np.float32) + np.float32(0)
+    return np.asarray(pd.util.hash_array(np.where(np.isnan(single), np.float32("nan"), single)))

@@ -1,4 +1,9 @@
-"""The interval of a mean that a few large purchases dominate."""
+"""The interval of a mean that a few large purchases dominate.
+
+A sample that missed the large purchases is both too low and too sure of itself. So each limit is computed as if
+one more buyer had come on its side, and is moved out by the Cornish-Fisher term for a studentised mean. Skewness
+never moves a limit in: it is estimated from the same few purchases, and would turn one lucky basket into a proof.
+"""
 
 from typing import NamedTuple
 
@@ -34,6 +39,6 @@ class Spread(NamedTuple):
         variance = self.variance + step**2
         if variance == 0:
             return 0.0
-        quantile = -stdtrit(max(self.degrees_of_freedom, 1), tail)
+        quantile = -stdtrit(self.degrees_of_freedom, tail)
         skew = max(third_moment + step**3, 0) / variance**1.5
         return float(np.sqrt(variance) * (quantile + skew * (2 * quantile**2 + 1) / 6))

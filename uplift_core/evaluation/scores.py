@@ -109,7 +109,7 @@ class Scores:
         weight = self.weight(chances)
         # Counted at the buying rate of all arms together. A rule on the policy's own buyers would
         # let through just the samples in which it was lucky.
-        buyers = self._by_cluster(self.bought * 1.0) > 0
+        buyers = self._by_cluster(self.bought.astype(np.float64)) > 0
         effective = min(
             _effective_count(weight) * self.bought.mean(), _effective_count(self._by_cluster(weight)) * buyers.mean()
         )
@@ -137,7 +137,7 @@ class Scores:
             value=float(scores.mean()),
             variance=float(squares.sum()),
             third_moment=float((squares * errors).sum()),
-            degrees_of_freedom=len(errors) - 1,
+            degrees_of_freedom=max(_effective_count(self._by_cluster(np.abs(weight))), MIN_EFFECTIVE_BUYERS) - 1,
             step_down=self._step(-weight, contrast.min() < 0),
             step_up=self._step(weight, contrast.max() > 0),
         )
@@ -147,7 +147,10 @@ class Scores:
         if not possible:
             return 0.0
         weight = np.maximum(weight, 0)
-        typical = (weight * weight).sum() / weight.sum() if weight.any() else 1 / self.propensity.min()
+        # Leans to the heavy rows: theirs are the buyers whose absence misleads.
+        typical = (
+            np.average(weight, weights=weight * weight) if weight.any() else 1 / self.propensity.min()
+        )
         return float(typical * self._purchase / len(self))
 
     @cached_property
