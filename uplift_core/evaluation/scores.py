@@ -148,9 +148,7 @@ class Scores:
             return 0.0
         weight = np.maximum(weight, 0)
         # Leans to the heavy rows: theirs are the buyers whose absence misleads.
-        typical = (
-            np.average(weight, weights=weight * weight) if weight.any() else 1 / self.propensity.min()
-        )
+        typical = np.average(weight, weights=weight * weight) if weight.any() else 1 / self.propensity.min()
         return float(typical * self._purchase / len(self))
 
     @cached_property
