@@ -56,7 +56,7 @@ class Coupons:
 
     def cost(self, arm: ArrayLike, discount: ArrayLike) -> Floats:
         """What counts against a budget. Linear, so it also holds for an expected discount."""
-        return np.asarray(discount, dtype=np.float64) + self.contact_cost[np.asarray(arm)]
+        return np.asarray(np.asarray(discount) + self.contact_cost[np.asarray(arm)], dtype=np.float64)
 
     def value(self, arm: ArrayLike, revenue: ArrayLike, discount: ArrayLike, bought: ArrayLike) -> Floats:
         """The campaign's objective. Linear, so it also holds for expected revenue, discount and buying."""

@@ -13,17 +13,17 @@ from numpy.typing import NDArray
 from uplift_core.forest.binning import N_BINS, Bins
 from uplift_core.forest.criteria import Floats
 from uplift_core.forest.table_evidence import TOGETHER
-from uplift_core.forest.table_moves import CURVE_SLOT, Rows, Scratch, State, move_levels, move_table, normal_equations
+from uplift_core.forest.table_moves import Rows, Scratch, State, move_levels, normal_equations
 from uplift_core.forest.table_prior import SCALES, Questions
+from uplift_core.forest.table_sweep import MOST_TRIED, feature_use, move_tables
 from uplift_core.forest.tables import N_CELLS, N_SPLITS, TABLE, UNUSED, Singles
 
-_FEATURES_TRIED = 12
-_FEATURE_CONCENTRATION = 4.0  # how many proven questions it takes to halve the chance of the unproven features
-_ACROSS_LAYERS = 0.3  # what a feature's use in the baseline says for it in the effects, and the other way round
+_NO_EFFECT_ODDS = 0.5  # of the arms not differing on average
 _LEVEL_ODDS = (1.0, 1 / 3)  # of categories having their own baselines, and their own effects
 _BASELINE_SWEEPS = 3
 _CAREFUL_SWEEPS = 9  # while scores still move far, the likelihood is linearized several times a sweep
-_BURN_IN = 0.3
+_SEARCH, _BURN_IN = 0.3, 0.4  # shares of the sweeps
+_BASELINE_MOVES = 0.4  # later on, the share of the baseline's tables that a sweep moves: decisions rest on the others
 _LARGEST_FIXED_STEP = 1.5
 
 
@@ -88,7 +88,7 @@ class Chain:
             scale=np.full(len(kind), 0.1),
             evidence=np.zeros(len(kind)),
         )
-        most_tried = min(n_features, 3 * _FEATURES_TRIED)
+        most_tried = min(n_features, MOST_TRIED)
         self._scratch = Scratch(
             cells=np.empty(n_rows, dtype=np.uint8),
             factor=np.empty(n_rows, dtype=np.float32),
@@ -110,27 +110,27 @@ class Chain:
         tables, use = [], np.zeros_like(known_use)
         additive = np.zeros((use.shape[1], len(self._fixed), N_BINS))
         for sweep in range(n_sweeps):
-            self._sweep(sweep, known_use)
+            self._sweep(sweep, sweep < _SEARCH * n_sweeps, known_use)
             if sweep in kept:
                 tables.append(self._mean_tables(1 / len(kept)))
                 additive[self._categories] += self._level_means / len(kept)
                 additive[0] += self._fixed_mean[:, None] / len(kept)
-                use += self._use() / len(kept)
+                use += feature_use(self._state, use.shape[1], UNUSED) / len(kept)
         return Draws(np.concatenate(tables), additive, use)
 
-    def _sweep(self, sweep: int, known_use: Floats) -> None:
+    def _sweep(self, sweep: int, searching: bool, known_use: Floats) -> None:
         order = self._rng.permutation(len(self._layer))
         if sweep < _BASELINE_SWEEPS:
             order = order[self._layer[order] == 0]
+        elif sweep >= _CAREFUL_SWEEPS:
+            order = order[(self._layer[order] > 0) | (self._rng.random(len(order)) < _BASELINE_MOVES)]
         self._linearize()
         self._move_fixed()
         self._move_levels(0 if sweep < _BASELINE_SWEEPS else self._kinds[sweep % len(self._kinds)])
-        for place, table in enumerate(order):
-            if sweep < _CAREFUL_SWEEPS and place % 6 == 0:
+        for part in np.array_split(order, 4) if sweep < _CAREFUL_SWEEPS else [order]:
+            if sweep < _CAREFUL_SWEEPS:
                 self._linearize()
-            slot = self._pick_slot(table)
-            tried, log_odds = self._pick_features(table, slot, known_use)
-            move_table(self._rows, self._questions, self._state, table, slot, tried, log_odds, self._rng, self._scratch)
+            move_tables(self._rows, self._questions, self._state, part, searching, known_use, self._rng, self._scratch)
 
     def _linearize(self) -> None:
         scores = self._targets - self._rows.residual
@@ -144,11 +144,13 @@ class Chain:
         # Regressors may repeat each other, as dose and offer do with one coupon; this keeps the system solvable.
         gram = system[:, :-1] + np.diag(1e-9 * system.diagonal())
         pull = system[:, -1] + gram @ self._fixed
-        priors = np.column_stack([np.tile(spreads, (len(SCALES), 1)), np.tile(SCALES[:, None], n_arms)]) ** -2.0
+        no_effect = [spreads[0], *[1e-3] * (len(pull) - 1)]
+        priors = np.array([no_effect, *([*spreads, *[scale] * n_arms] for scale in SCALES)]) ** -2.0
         roots = np.linalg.cholesky(gram + priors[:, None] * np.eye(len(pull)))
-        whitened = np.linalg.solve(roots, np.tile(pull, (len(SCALES), 1))[:, :, None])[:, :, 0]
+        whitened = np.linalg.solve(roots, np.tile(pull, (len(priors), 1))[:, :, None])[:, :, 0]
         evidence = (whitened**2 + np.log(priors)).sum(axis=1) / 2 - np.log(roots.diagonal(0, 1, 2)).sum(axis=1)
-        pick = np.argmax(evidence + self._rng.gumbel(size=len(SCALES)))
+        evidence[0] += np.log(_NO_EFFECT_ODDS * len(SCALES))
+        pick = np.argmax(evidence + self._rng.gumbel(size=len(priors)))
         self._fixed_mean = np.linalg.solve(roots[pick].T, whitened[pick])
         step = np.linalg.solve(roots[pick].T, whitened[pick] + self._rng.standard_normal(len(pull))) - self._fixed
 
@@ -161,39 +163,13 @@ class Chain:
 
     def _move_levels(self, kind: int) -> None:
         channels = slice(kind, kind + 1 if kind < len(self._design.terms) else None)
-        for feature, values, means in zip(self._categories, self._levels, self._level_means, strict=True):
+        for feature, values, means in zip(self._categories.tolist(), self._levels, self._level_means, strict=True):
             odds = _LEVEL_ODDS[min(kind, 1)]
             move_levels(self._rows, feature, kind, odds, values[channels].ravel(), means[channels].ravel(), self._rng)
 
-    def _pick_slot(self, table: int) -> int:
-        """The curve, a split in use, or one of the free splits."""
-        splits = self._state.features[table, :N_SPLITS].tolist()
-        slots = [slot for slot, feature in enumerate(splits) if feature != UNUSED or slot == splits.index(UNUSED)]
-        return [*slots, CURVE_SLOT][self._rng.integers(len(slots) + 1)]
-
-    def _pick_features(self, table: int, slot: int, known_use: Floats) -> tuple[NDArray[np.intp], Floats]:
-        """A sample of the features, and their prior log odds, raised to make up for those not drawn."""
-        use, layer = self._use(without=table), self._layer[table]
-        odds = known_use[layer] + use[layer] + _ACROSS_LAYERS * use[1 - layer] + _FEATURE_CONCENTRATION / use.shape[1]
-        odds /= odds.sum()
-        chance = np.minimum(1, _FEATURES_TRIED * (odds + 1 / len(odds)) / 2 + (len(odds) <= _FEATURES_TRIED))
-        if (current := self._state.features[table, slot]) != UNUSED:
-            chance[current] = 1
-        luck = self._rng.random(len(odds)) / chance
-        tried = np.flatnonzero(luck <= max(1, luck.min()))[: 3 * _FEATURES_TRIED]
-        return tried, np.log(odds[tried] / chance[tried])
-
-    def _use(self, without: int = UNUSED) -> Floats:
-        """Per layer and feature, the questions asked of it by tables that the rows support."""
-        state, n_features = self._state, len(self._rows.columns)
-        proven = np.clip((state.evidence - 1) / 6, 0, 1) * (np.arange(len(state.kind)) != without)
-        table, slot = np.nonzero(state.features != UNUSED)
-        places = self._layer[table] * n_features + state.features[table, slot]
-        return np.bincount(places, proven[table], 2 * n_features).reshape(2, n_features).astype(np.float64)
-
     def _mean_tables(self, weight: float) -> NDArray[Any]:
         state, per_arm = self._state, self._state.kind == len(self._design.terms)
-        table, arm = np.nonzero(per_arm[:, None] | (np.arange(self._design.n_arms) == 0))
+        table, arm = np.nonzero((per_arm[:, None] | (np.arange(self._design.n_arms) == 0)) & state.means.any(axis=2))
         tables = np.zeros(len(table), dtype=TABLE)
         for field in ("features", "right_bins", "curve"):
             tables[field] = getattr(state, field)[table]

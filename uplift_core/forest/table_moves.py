@@ -23,7 +23,6 @@ from uplift_core.forest.tables import N_CELLS, N_SPLITS, UNUSED, Singles, locate
 from uplift_core.forest.trees import goes_right
 
 CURVE_SLOT = N_SPLITS
-_SPLIT_ODDS = 0.5  # of a slot holding a split, against none; a curve's are even
 # The Gaussian likelihood holds only near the current scores, so values grow by at most this much a move.
 _LARGEST_STEP = 0.5
 
@@ -98,7 +97,7 @@ def _draw_curve(
     histograms: Floats, questions: Questions, tried: Ints, log_odds: Floats, prior: float, rng: np.random.Generator
 ) -> tuple[int, int]:
     """A place in `tried`, or UNUSED, and the curve."""
-    best, place, chosen = curve_evidence(histograms[0], np.ones(N_BINS, np.float32), prior) + gumbel(rng), UNUSED, 0
+    best, place, chosen = gumbel(rng), UNUSED, 0
     for candidate in range(len(tried)):
         for shape in range(N_CURVES):
             chance = questions.curve_chance[tried[candidate], shape]
@@ -116,7 +115,7 @@ def _draw_split(
     histograms: Floats, questions: Questions, tried: Ints, log_odds: Floats, prior: float, rng: np.random.Generator
 ) -> tuple[int, np.uint64]:
     """A place in `tried`, or UNUSED, and the bins that go right."""
-    best = curve_evidence(histograms[0], np.ones(N_BINS, np.float32), prior) + gumbel(rng)
+    best = gumbel(rng)
     place, right_bins, work, gap = UNUSED, np.uint64(0), np.empty((4, N_BINS)), np.uint64(1) << np.uint64(MISSING)
     for candidate in range(len(tried)):
         feature = tried[candidate]
@@ -127,7 +126,7 @@ def _draw_split(
                 chance = questions.split_chance[feature, gaps_left, bin_]
                 if chance == 0:
                     continue
-                drawn = work[0, bin_] + log_odds[candidate] + np.log(_SPLIT_ODDS * chance) + gumbel(rng)
+                drawn = work[0, bin_] + log_odds[candidate] + np.log(chance) + gumbel(rng)
                 if drawn > best:
                     best, place, right_bins = drawn, candidate, np.uint64(1) << np.uint64(bin_)
                     if not is_category:
@@ -175,6 +174,12 @@ def move_table(
     histograms = _histograms(rows, factor, group_of_cell, per_arm, n_groups, tried, scratch)
 
     prior, right_bins = 1 / state.scale[table] ** 2, np.uint64(0)
+    # A table that asks nothing is switched off, so there the evidence to beat is that of no table.
+    asks_more = others != 0 or (slot != CURVE_SLOT and state.features[table, CURVE_SLOT] != UNUSED)
+    if asks_more:
+        without = curve_evidence(histograms[0], np.ones(N_BINS, np.float32), prior)
+        for candidate in range(len(tried)):
+            log_odds[candidate] -= without
     if slot == CURVE_SLOT:
         place, state.curve[table] = _draw_curve(histograms, questions, tried, log_odds, prior, rng)
     else:
@@ -183,7 +188,7 @@ def move_table(
     state.features[table, slot] = UNUSED if place == UNUSED else tried[place]
 
     cells, histogram = np.zeros((n_arms * N_CELLS, 2)), histograms[max(place, 0)]
-    for cell in range(N_CELLS):
+    for cell in range(N_CELLS if asks_more or place != UNUSED else 0):
         for arm in range(n_arms * (cell & others == cell)):
             for bin_ in range(N_BINS):
                 height = questions.curves[state.curve[table], bin_] if slot == CURVE_SLOT and place != UNUSED else 1.0

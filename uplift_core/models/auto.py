@@ -20,7 +20,7 @@ from uplift_core.models.predictors import Mix, Predictor
 
 log = logging.getLogger(__name__)
 
-_FULL = Effort(n_chains=2, n_sweeps=80)
+_FULL = Effort(n_chains=4, n_sweeps=80)
 _FOR_COMPARISON = Effort(n_chains=1, n_sweeps=40)
 _FOLDS = 2
 # A rival gets weight only for the part of its lead that exceeds so many standard errors.

@@ -141,7 +141,7 @@ def learn_hurdle(history: History, effort: Effort, seed: int, threads: int) -> H
     def flow(amount: Floats) -> Flow:
         moved, chance, use = amount > 0, None, None
         if not moved.all():
-            chance, use = next(learners).chance(trial.with_outcome(moved * 1.0), regressors, appeal.design(False))
+            chance, use = next(learners).chance(trial.with_outcome(moved.astype(np.float64)), regressors, appeal.design(False))
             use[0] = 0  # what moves the effect on buying is likely to move that on the basket; baselines differ
         rows = _subset(trial, moved, amount)
         size = next(learners).amount(rows, regressors[:, moved], appeal.design(True), use).tables
@@ -151,7 +151,7 @@ def learn_hurdle(history: History, effort: Effort, seed: int, threads: int) -> H
     purchase, refund = flow(revenue), flow(-revenue) if (revenue < 0).any() else None
     on_offer, redemption = coupons.discount(trial.arm, revenue), None
     if ((on_offer > 0) & (history.discount == 0)).any():
-        rows = _subset(trial, on_offer > 0, (history.discount > 0) * 1.0)
+        rows = _subset(trial, on_offer > 0, (history.discount > 0).astype(np.float64))
         # Weighted by the money at stake: a large discount is redeemed more often than a small one.
         rows = replace(rows, propensity=rows.propensity / on_offer[on_offer > 0])
         redemption = next(learners).chance(rows, regressors[:, on_offer > 0], appeal.design(False)).tables
