@@ -84,6 +84,25 @@ def test_a_tiny_arm_inherits_and_the_others_are_still_split(estimator):
     assert regret(predicted[ARMS[:2]], truth[:, :2]) < 0.1
 
 
+@pytest.mark.parametrize("forest", [CTSForest, MTRUF, SeparateModels])
+def test_a_small_control_shows_no_effect_where_there_is_none(forest):
+    rng = np.random.default_rng(0)
+    X, arm = rng.normal(size=(20_000, 4)), rng.choice(ARMS, 20_000, p=[0.1, 0.45, 0.45])
+    y = rng.normal(50 + 20 * X[:, 0], 5)
+
+    def effect_on_the_best_customers(**options):
+        predicted = forest("control", n_estimators=40, **options).fit(X, arm, y).predict(X[X[:, 0] > 1.28])
+        return (predicted.d20 - predicted.control).mean()
+
+    assert abs(effect_on_the_best_customers()) < 1 < 3 < effect_on_the_best_customers(local_centring=False)
+
+
+def test_intervals_for_a_truth_value_as_the_arm():
+    X, arm, y, _ = planted(600)
+    effects = CausalForest(0, n_estimators=20).fit(X, arm != "control", y).predict_effects(X)
+    assert list(effects.value.columns) == [True]
+
+
 def test_a_region_with_treated_rows_only_gets_finite_predictions(estimator):
     X, arm, y, _ = planted(3000)
     kept = (X.x < 0) | (arm != "control")
@@ -143,6 +162,16 @@ def test_a_shuffled_series_is_aligned_by_index(forest):
     pd.testing.assert_frame_equal(forest.fit(X, arm, y.sample(frac=1, random_state=0)).predict(X), expected)
 
 
+def test_beside_an_array_a_shuffled_series_needs_another_to_vouch_for_it(forest):
+    X, arm, y, _ = planted(600)
+    X, order = X.drop(columns="region").to_numpy(), np.random.default_rng(0).permutation(600)
+    for arms in (arm, arm.to_numpy()):
+        with pytest.raises(UpliftError, match="X has none"):
+            forest.fit(X, arms, y[order])
+    expected = forest.fit(X[order], arm.to_numpy()[order], y.to_numpy()[order]).predict(X)
+    pd.testing.assert_frame_equal(forest.fit(X[order], arm[order], y[order]).predict(X), expected)
+
+
 def test_arrays_work_by_position(forest):
     X, arm, y, _ = planted(1500)
     X = X.drop(columns="region")
@@ -179,7 +208,7 @@ def test_a_missing_feature_is_named(forest):
 
 
 @pytest.mark.parametrize(
-    "bad", [{"n_estimators": 0}, {"max_samples": 1.5}, {"max_features": "half"}, {"random_state": -1}]
+    "bad", [{"n_estimators": 0}, {"max_samples": 1.5}, {"max_features": "half"}, {"random_state": -1}, {"n_jobs": "x"}]
 )
 def test_a_bad_parameter_is_named(forest, bad):
     with pytest.raises(UpliftError, match=f"`{next(iter(bad))}` should"):

@@ -12,6 +12,9 @@ from typing import Any, TypeVar, cast
 
 import joblib
 import numba
+import numpy as np
+
+from uplift_core.errors import UpliftError
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -43,6 +46,8 @@ def thread_count(n_jobs: int | None) -> int:
     """Threads for scikit-learn's `n_jobs`: -1 is every core that this process may use."""
     if n_jobs is None:
         return 1
+    if not isinstance(n_jobs, int | np.integer):
+        raise UpliftError(f"`n_jobs` should be a whole number of threads, or -1 for every core, not {n_jobs!r}.")
     return n_jobs if n_jobs > 0 else max(1, int(joblib.cpu_count()) + 1 + n_jobs)
 
 

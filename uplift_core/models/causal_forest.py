@@ -50,9 +50,11 @@ class CausalForest(Forest):
         if not 0 < level < 1:
             raise UpliftError(f"`level` is a share such as 0.95, not {level!r}.")
         expected = self.predict(X)
-        value = expected.drop(columns=[self.control]).sub(expected[self.control], axis="index")
+        place = self.arms_.index(self.control)
+        offers = expected.iloc[:, np.arange(len(self.arms_)) != place]
+        value = offers.sub(expected.iloc[:, place], axis="index")
         bins, variance = self.binner_.transform(self._table(X), self._threads()), np.empty(value.shape)
-        control = 0 if self.per_arm else self.arms_.index(self.control)
+        control = 0 if self.per_arm else place
 
         def fill(rows: slice) -> None:
             forests = forests_of(self.predictor_)

@@ -38,7 +38,7 @@ class UpliftEstimator(BaseEstimator):  # type: ignore[misc]
     def fit(
         self, X: Any, arm: Any, y: Any, *, propensity: Any = None, stratum: Any = None, cluster: Any = None
     ) -> Self:
-        """Learn from a randomized experiment. Series are aligned with `X` by index, anything else by position.
+        """Learn from a randomized experiment. Series are aligned with a DataFrame by index, all else by position.
 
         `propensity` is each row's probability of the arm that it got, or a mapping from arm to probability,
         or "estimate" to learn it from the features.
@@ -121,8 +121,8 @@ class UpliftEstimator(BaseEstimator):  # type: ignore[misc]
 
 
 def _aligned(table: pd.DataFrame, has_index: bool, given: Mapping[str, Any]) -> dict[str, pd.Series]:
-    indexes = [values.index for values in given.values() if isinstance(values, pd.Series)]
-    index = table.index if has_index or not indexes else indexes[0]
+    indexes = {name: values.index for name, values in given.items() if isinstance(values, pd.Series)}
+    index = table.index if has_index or not indexes else _shared_index(indexes)
     columns = {}
     for name, values in given.items():
         if values is None and name not in ("arm", "y"):
@@ -136,6 +136,19 @@ def _aligned(table: pd.DataFrame, has_index: bool, given: Mapping[str, Any]) -> 
         column = pd.Series(values).set_axis(index)
         columns[name] = column.rename(name) if column.name is None else column
     return columns
+
+
+def _shared_index(indexes: Mapping[str, pd.Index]) -> pd.Index:
+    """Beside an array, Series are matched by position, so nothing may suggest that they were reordered."""
+    (name, index), *others = indexes.items()
+    remedy = "Pass X as a DataFrame to match by index, or pass arrays to match by position."
+    for other, own in others:
+        if not own.equals(index):
+            raise DataError(f"`{other}` has another index than `{name}`, and X has none. {remedy}")
+    is_range = index.dtype.kind in "iu" and index.is_unique and index.max() - index.min() + 1 == len(index)
+    if is_range and not others and not index.is_monotonic_increasing:
+        raise DataError(f"`{name}` has a shuffled index, and X has none to align it with. {remedy}")
+    return index
 
 
 def _index_arms(column: pd.Series, control: Hashable) -> tuple[list[Hashable], Indices]:

@@ -74,7 +74,28 @@ class Forest(UpliftEstimator):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class CTSForest(Forest):
+class OutcomeForest(Forest):
+    """A forest that estimates each arm's level.
+
+    local_centring: grow on the outcome less the customer's out-of-bag baseline. Without it a small arm follows
+        the baseline less closely than the others do, and the gap passes for an effect.
+    """
+
+    local_centring: bool = True
+
+    def _learn(self, trial: Trial, seed: int) -> Predictor:
+        if not self.local_centring:
+            return self._learn_levels(trial, seed)
+        baseline = learn_baseline(trial, seed, self._threads())
+        levels = self._learn_levels(trial.with_outcome(trial.outcome - baseline.out_of_bag), seed)
+        return above_baseline(baseline.trees, levels, np.zeros(trial.n_arms))
+
+    def _learn_levels(self, trial: Trial, seed: int) -> Predictor:
+        raise NotImplementedError
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CTSForest(OutcomeForest):
     """Contextual treatment selection (Zhao, Fang and Simchi-Levi, 2017): splits raise the value of the best arm.
 
     min_samples_arm: with fewer rows of an arm, a node keeps its parent's estimate of it.
@@ -87,7 +108,7 @@ class CTSForest(Forest):
     n_reg: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 3.0
     allow_zero_gain: bool = True
 
-    def _learn(self, trial: Trial, seed: int) -> Predictor:
+    def _learn_levels(self, trial: Trial, seed: int) -> Predictor:
         min_gain = -TOLERANCE if self.allow_zero_gain else TOLERANCE
         rule = self._rule(trial, BEST_ARM)._replace(
             min_arm=self.min_samples_arm, shrinkage=self.n_reg, min_gain=min_gain
@@ -96,7 +117,7 @@ class CTSForest(Forest):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MTRUF(Forest):
+class MTRUF(OutcomeForest):
     """The multi-treatment revenue uplift forest (Gubela and Lessmann, 2020): splits set the arms' means apart.
 
     A reconstruction from the published description; docs/models.md says what was assumed.
@@ -106,7 +127,7 @@ class MTRUF(Forest):
 
     min_samples_arm: Count = 25
 
-    def _learn(self, trial: Trial, seed: int) -> Predictor:
+    def _learn_levels(self, trial: Trial, seed: int) -> Predictor:
         return self._average(trial, self._rule(trial, ARM_SPREAD)._replace(min_arm=self.min_samples_arm), seed)
 
 
@@ -115,12 +136,7 @@ class VARTS(CTSForest):
     """Variance-reduced treatment selection: CTS with a doubly robust estimate in each node. A reconstruction.
 
     The estimate is the node's mean baseline plus each arm's weighted mean residual. The first term is the
-    same for all arms and cancels in the gain, so the trees grow on the residuals alone.
+    same for all arms and cancels in the gain, so this is centred CTS without shrinkage.
     """
 
     n_reg: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
-
-    def _learn(self, trial: Trial, seed: int) -> Predictor:
-        baseline = learn_baseline(trial, seed, self._threads())
-        forest = super()._learn(trial.with_outcome(trial.outcome - baseline.out_of_bag), seed)
-        return above_baseline(baseline.trees, forest, np.zeros(trial.n_arms))

@@ -12,7 +12,7 @@ from uplift_core.forest.criteria import VARIANCE, Floats
 from uplift_core.forest.nuisance import doubly_robust_scores, learn_baseline
 from uplift_core.forest.trial import Trial
 from uplift_core.models.estimator import Count, Seed, Share, UpliftEstimator
-from uplift_core.models.forests import Forest
+from uplift_core.models.forests import OutcomeForest
 from uplift_core.models.predictors import LeafSum, Mix, Predictor, from_effects
 
 
@@ -23,11 +23,11 @@ def _arm_rows(trial: Trial, arm: int) -> Trial:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SeparateModels(Forest):
+class SeparateModels(OutcomeForest):
     """One regression per arm (Lo and Pachamanova, 2015).
 
     base: "forest" for random forests, or "lightgbm" for early-stopped boosting, which of the forest's
-        parameters reads `min_samples_leaf` alone.
+        parameters reads `min_samples_leaf` and `local_centring` alone.
     """
 
     base: Literal["forest", "lightgbm"] = "forest"
@@ -36,7 +36,7 @@ class SeparateModels(Forest):
     bootstrap: bool = True
     honest: bool = False
 
-    def _learn(self, trial: Trial, seed: int) -> Predictor:
+    def _learn_levels(self, trial: Trial, seed: int) -> Predictor:
         models = tuple(self._regress(_arm_rows(trial, arm), seed) for arm in range(trial.n_arms))
         return Mix(models, np.eye(trial.n_arms), trial.arm_means)
 

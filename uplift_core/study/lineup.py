@@ -21,7 +21,7 @@ class Combination(NamedTuple):
 def paper_lineup(trees: int, seed: int, n_jobs: int) -> dict[str, Combination]:
     """Spelled out, so that the study stays the paper's whatever the estimators' defaults become."""
     common: dict[str, Any] = {"n_estimators": trees, "max_features": "sqrt", "random_state": seed, "n_jobs": n_jobs}
-    bagged: dict[str, Any] = {**common, "honest": False, "bootstrap": True, "max_samples": 1.0}
+    bagged: dict[str, Any] = {**common, "honest": False, "bootstrap": True, "max_samples": 1.0, "local_centring": False}
     learners = {
         "CTS": CTSForest(min_samples_leaf=200, min_samples_arm=25, **bagged),
         "MTRUF": MTRUF(min_samples_leaf=200, min_samples_arm=25, **bagged),
