@@ -106,3 +106,19 @@ def test_hillstrom_whose_customers_repeat(real_data):
         assert refused(training, pd.concat([training[:400], held_out[:3600]]), campaign)
     in_order = rows.sort_values(list(rows.columns))
     assert not refused(in_order[::2], in_order[1::2], campaign)
+
+
+@pytest.mark.parametrize(
+    "change", [lambda t: t.round({"x1": 4}), lambda t: t.assign(x0=t.x0 + 7), lambda t: t.round(2)]
+)
+def test_recomputed_features_hide_nothing(change):
+    training = table(4000, 0)
+    assert "trained on these rows" in refused(training, change(training))
+    assert refused(training, change(pd.concat([training.head(1000), table(3000, 1)])))
+
+
+def test_one_price_for_all_and_loyal_buyers():
+    training = table(10_000, 0).assign(revenue=lambda t: (t.revenue > 0) * 80.0)
+    later = training.assign(x0=training.x0 + 7)
+    assert refused(training, later)
+    assert not refused(training, later.assign(arm=table(10_000, 1).arm))

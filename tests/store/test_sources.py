@@ -20,7 +20,7 @@ def test_types_and_mixed_case_names(database, sql):
             9007199254740993 AS "Big", 1e15::float8 AS wide, 12345678901234567890123::numeric AS long,
             'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid AS uuid, 12.50 AS "Spend ""%"" {x}", true AS vip,
             'gold'::tier AS tier, date '2027-01-31' AS day, timestamptz '2027-01-31 12:00Z' AS at,
-            date 'infinity' AS never, '' AS empty
+            date 'infinity' AS never, '' AS empty, interval '36 hours' AS since
     """)
     assert read(database, "My Shop.Test", ["Big", "wide", "long", "uuid"]) == [
         {
@@ -35,6 +35,7 @@ def test_types_and_mixed_case_names(database, sql):
             "at": datetime.fromisoformat("2027-01-31 13:00"),
             "never": None,
             "empty": "",
+            "since": 1.5,
         }
     ]
     assert len(read(database, "SHOP.Audience")) == 2000

@@ -1,16 +1,23 @@
 """What a model remembers of each feature column, and how it reads that column again."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from pandas.api import types
 
+from uplift_core.data import cells
 from uplift_core.errors import DataError
 
+log = logging.getLogger(__name__)
+
+# As the name of an index: the rows are in no order that the user knows, so messages cite none.
+UNNUMBERED = "(unnumbered)"
 MAX_FEATURES = 5000
 MAX_CATEGORIES = 62  # one more code holds all the others, and one the missing values
 # Rarer values teach nothing, and might identify a person in the model file.
@@ -18,6 +25,10 @@ _MIN_CATEGORY_ROWS = 5
 _SECONDS_PER_DAY = 86_400
 _NUMBER_TYPES = {"boolean", "decimal", "floating", "integer", "mixed-integer-float"}
 _DATE_TYPES = {"date", "datetime", "datetime64"}
+_CASTS = {
+    "number": "pd.to_numeric(column, errors='coerce'), or ::numeric in SQL",
+    "date": "pd.to_datetime(column), or ::date in SQL",
+}
 
 Kind = Literal["number", "date", "category"]
 
@@ -35,15 +46,21 @@ class Feature:
             known = pd.Index(self.categories, dtype="str").get_indexer(labels)
             return np.append(np.where(known < 0, len(self.categories), known), np.nan).astype(np.float32)[codes]
         if self.kind == "date":
-            return _days(column, self.name)
+            return as_days(column, self.name)
         return column.to_numpy() if column.dtype in (np.float32, np.float64) else as_numbers(column, self.name)
 
 
 def as_table(features: Any) -> pd.DataFrame:
     """A frame with text column names, sharing the memory of a frame or a two-dimensional array."""
     if not isinstance(features, pd.DataFrame):
-        if np.ndim(features) != 2:
-            raise DataError(f"The features must be a table of rows and columns, not {np.ndim(features)}-dimensional.")
+        try:
+            is_table = np.ndim(features) == 2 and not hasattr(features, "toarray")
+        except ValueError:  # rows of several lengths
+            is_table = False
+        if not is_table:
+            raise DataError(
+                f"Expected a DataFrame or a dense two-dimensional array, which this {type(features).__name__} is not."
+            )
         features = pd.DataFrame(features, copy=False)
     table: pd.DataFrame = features.set_axis([str(name) for name in features.columns], axis="columns")
     if table.columns.has_duplicates:
@@ -64,7 +81,10 @@ def require_columns(table: pd.DataFrame, names: Sequence[str], role: str) -> Non
 
 def factorize_as_text(column: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
     """Codes (-1 where missing) and their labels. 5 and 5.0 share a label: one gap makes a column float."""
-    codes, values = pd.factorize(column)
+    try:
+        codes, values = pd.factorize(column)
+    except (TypeError, NotImplementedError):
+        raise DataError(f"Column {column.name!r} holds lists or objects; a cell is one number, date or text.") from None
     if not types.is_string_dtype(values):
         values = pd.Index([int(v) if isinstance(v, float) and v.is_integer() else v for v in values], dtype=object)
     merged, labels = pd.factorize(values.astype("str"))
@@ -72,8 +92,8 @@ def factorize_as_text(column: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
 
 
 def as_numbers(column: pd.Series, name: str) -> NDArray[np.float64]:
-    if types.is_timedelta64_dtype(column):
-        column = column.dt.total_seconds() / _SECONDS_PER_DAY
+    if _holds_durations(column):
+        column = pd.to_timedelta(column).dt.total_seconds() / _SECONDS_PER_DAY
     elif types.is_datetime64_any_dtype(column):
         refuse_rows(column.notna(), name, "a date instead of a number")
         column = pd.Series(np.nan, index=column.index)
@@ -88,29 +108,45 @@ def refuse_rows(faulty: pd.Series, column: str, fault: str, remedy: str = "") ->
     if count := int(faulty.sum()):
         first = f"{'line' if faulty.index.name == 'line' else 'row'} {faulty.idxmax()}"
         where = first if count == 1 else f"{count:,} rows, first in {first}"
+        if faulty.index.name == UNNUMBERED:
+            where = f"{count:,} row{'s' * (count > 1)}"
         raise DataError(f"Column {column!r} has {fault} in {where}. {remedy}".rstrip())
 
 
-def _learn_feature(name: str, column: pd.Series) -> Feature:
+def kind_of(column: pd.Series) -> Kind:
     if column.isna().all() and not types.is_numeric_dtype(column):
-        return Feature(name, "category")  # which accepts whatever the column holds later
+        return "category"  # which accepts whatever the column holds later
     holds = types.infer_dtype(column, skipna=True)
-    if holds in _NUMBER_TYPES or types.is_timedelta64_dtype(column):
-        return Feature(name, "number")
-    if holds in _DATE_TYPES:
-        return Feature(name, "date")
-    try:
-        codes, labels = factorize_as_text(column)
-    except (TypeError, NotImplementedError):
-        raise DataError(f"Column {name!r} holds lists or objects; a feature is a number, date or text.") from None
+    if holds in _NUMBER_TYPES or _holds_durations(column):
+        return "number"
+    return "date" if holds in _DATE_TYPES else "category"
+
+
+def _holds_durations(column: pd.Series) -> bool:
+    return column.dtype.kind == "m" or types.infer_dtype(column, skipna=True) == "timedelta"
+
+
+def _learn_feature(name: str, column: pd.Series) -> Feature:
+    if (kind := kind_of(column)) != "category":
+        return Feature(name, kind)
+    codes, labels = factorize_as_text(column)
+    if len(labels) > MAX_CATEGORIES and not isinstance(column.dtype, pd.CategoricalDtype):
+        meant = cells.guess_kind(cells.as_text(pa.array(labels, pa.string()).take(codes[codes >= 0])))
+        if meant in _CASTS:
+            raise DataError(
+                f"Column {name!r} is text, but most of its {len(labels):,} different values are {meant}s. "
+                f"Cast it: {_CASTS[meant]}. If they are codes, put a letter before them."
+            )
     counts = pd.Series(np.bincount(codes[codes >= 0]), index=labels).sort_index()
     common = counts[counts >= _MIN_CATEGORY_ROWS].nlargest(MAX_CATEGORIES)
+    if common.empty:
+        log.warning("The feature %r teaches nothing: no value of it is in %d rows or more.", name, _MIN_CATEGORY_ROWS)
     return Feature(name, "category", tuple(sorted(common.index)))
 
 
-def _days(column: pd.Series, name: str) -> NDArray[np.float64]:
+def as_days(column: pd.Series, name: str) -> NDArray[np.float64]:
     if types.is_numeric_dtype(column):
         refuse_rows(column.notna(), name, "a number instead of a date")
-    instants = pd.to_datetime(column, errors="coerce", format="ISO8601", utc=True)
+    instants = pd.to_datetime(column, errors="coerce", format="ISO8601", utc=True, cache=False)
     refuse_rows(instants.isna() & column.notna(), name, "something that is not a date such as 2027-01-31")
     return as_numbers(instants - pd.Timestamp(0, unit="s", tz="UTC"), name)

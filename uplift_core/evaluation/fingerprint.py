@@ -3,9 +3,12 @@
 A row is known by its arm and a short hash of its features and revenue. Different customers can be alike in all of
 these, so one match proves nothing. But where both tables are fresh draws, two equal rows fall into them as chance
 has it, whereas a training row that comes again always makes a pair with one row in each.
+
+One recomputed feature changes every such hash, so the buyers are also known by their revenue alone, and by it together
+with each of a few disjoint groups of features. The others are left out there: too little would tell them apart.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,14 +18,16 @@ from scipy.special import bdtrc
 
 from uplift_core.campaign.spec import MAX_ARMS
 from uplift_core.data.experiment import Experiment
-from uplift_core.data.features import factorize_as_text, learn_features, require_columns
+from uplift_core.data.features import Feature, factorize_as_text, kind_of, require_columns
 from uplift_core.errors import DataError
 
 Keys = NDArray[np.int64]  # a row's hash times MAX_ARMS, plus its arm
 
 _HASHES = 2**32
 _MOST_KEYS = 16_384
-_FALSE_ALARM = 1e-6
+_MOST_BUYER_KEYS = 4096
+_GROUPS = 3
+_FALSE_ALARM = 1e-6 / (_GROUPS + 2)
 _LEAST_OVERLAP = 0.03
 
 
@@ -33,25 +38,35 @@ class Fingerprint:
     counts: NDArray[np.int64]  # of training customers with each key
     limit: int
     customers: int  # with any key
+    buyers_only: bool
+    parts: tuple["Fingerprint", ...] = ()
 
     @classmethod
     def of(cls, experiment: Experiment) -> Self:
         features = tuple(experiment.features.columns)
-        keys, counts = np.unique(_keys(experiment, features)[0], return_counts=True)
-        limit = int(keys[_MOST_KEYS] // MAX_ARMS if len(keys) > _MOST_KEYS else _HASHES) * MAX_ARMS
-        return cls(features, keys[keys < limit], counts[keys < limit], limit, int(counts.sum()))
+        groups = dict.fromkeys([*(features[start::_GROUPS] for start in range(_GROUPS)), ()])
+        parts = tuple(cls._sample(experiment, group, _MOST_BUYER_KEYS, buyers_only=True) for group in groups)
+        return replace(cls._sample(experiment, features, _MOST_KEYS, buyers_only=False), parts=parts)
+
+    @classmethod
+    def _sample(cls, experiment: Experiment, features: tuple[str, ...], most: int, buyers_only: bool) -> Self:
+        keys, counts = np.unique(_keys(experiment, features, buyers_only)[0], return_counts=True)
+        limit = int(keys[most] // MAX_ARMS if len(keys) > most else _HASHES) * MAX_ARMS
+        return cls(features, keys[keys < limit], counts[keys < limit], limit, int(counts.sum()), buyers_only)
 
     def refuse_overlap(self, experiment: Experiment) -> None:
         """Raise DataError if more than a few of these rows are training rows."""
         require_columns(experiment.features, self.features, "feature")
-        keys, rows = _keys(experiment, self.features)
-        sampled, share = keys < self.limit, len(keys) / (len(keys) + self.customers)
+        keys, rows = _keys(experiment, self.features, self.buyers_only)
+        sampled, share = keys < self.limit, len(keys) / (len(keys) + self.customers or 1)
         overlap = self._overlap(keys[sampled], share)
         if overlap >= _LEAST_OVERLAP and not self._drawn_anew(keys[sampled], experiment.propensity[rows[sampled]]):
             raise DataError(
                 f"The model was trained on {'these rows' if overlap > 0.9 else f'about {overlap:.0%} of these rows'}, "
                 "so figures from them would flatter it. Evaluate on rows that were kept out of its training."
             )
+        for part in self.parts:
+            part.refuse_overlap(experiment)
 
     def _overlap(self, keys: Keys, share: float) -> float:
         """The part of the new rows that are training rows, or zero if chance explains the matches."""
@@ -78,19 +93,20 @@ class Fingerprint:
         return bool(not agree.all() and weighted.mean() <= 1 + 5 * weighted.std() / np.sqrt(len(pairs)))
 
 
-def _keys(experiment: Experiment, features: tuple[str, ...]) -> tuple[Keys, NDArray[np.intp]]:
+def _keys(experiment: Experiment, features: tuple[str, ...], buyers_only: bool) -> tuple[Keys, NDArray[np.intp]]:
     """The rows' keys and positions. A cluster's equal rows count once, as they are no independent draws."""
-    hashes, table = _hash_numbers(experiment.revenue), experiment.features
+    rows = np.flatnonzero(experiment.revenue > 0 if buyers_only else np.ones(len(experiment.arm)))
+    hashes, table = _hash_numbers(experiment.revenue[rows]), experiment.features
     for name in features:
-        hashes = pd.util.hash_array(hashes) ^ _hash_column(table[name], name)
-    keys = (pd.util.hash_array(hashes) % np.uint64(_HASHES)).astype(np.int64) * MAX_ARMS + experiment.arm
-    rows = np.flatnonzero(~pd.DataFrame({"key": keys, "unit": experiment.unit}).duplicated())
-    return keys[rows], rows
+        hashes = pd.util.hash_array(hashes) ^ _hash_column(table[name].iloc[rows] if buyers_only else table[name], name)
+    keys = (pd.util.hash_array(hashes) % np.uint64(_HASHES)).astype(np.int64) * MAX_ARMS + experiment.arm[rows]
+    distinct = ~pd.DataFrame({"key": keys, "unit": experiment.unit[rows]}).duplicated().to_numpy()
+    return keys[distinct], rows[distinct]
 
 
 def _hash_column(column: pd.Series, name: str) -> NDArray[np.uint64]:
     """Alike for a value that one file holds as a number, truth value or date and another as text."""
-    (feature,) = learn_features(column.to_frame(name))
+    feature = Feature(name, kind_of(column))
     if feature.kind != "category":
         return _hash_numbers(feature.numbers(column))
     codes, labels = factorize_as_text(column)

@@ -18,7 +18,7 @@ from uplift_core.store.statements import quoted, statement
 CHUNK_BYTES = 48 * 2**20
 CHUNK_ROWS = 200_000
 
-_NUMBER_TYPES = {"bool", "int2", "int4", "int8", "float4", "float8", "numeric", "money"}
+_NUMBER_TYPES = {"bool", "int2", "int4", "int8", "float4", "float8", "numeric", "money", "interval"}
 _DATE_TYPES = {"date", "timestamp", "timestamptz"}
 
 _COMMENT = r"--[^\n]*|/\*.*?\*/"
@@ -79,6 +79,8 @@ class Source:
         column, type_ = quoted(name), self._types[name]
         if type_ in _DATE_TYPES:
             return f"CASE WHEN isfinite({column}) THEN {column}::timestamp END"
+        if type_ == "interval":
+            return f"extract(epoch FROM {column})::float8 / 86400"
         if type_ in _NUMBER_TYPES:
             return column + {"bool": "::integer", "money": "::numeric"}.get(type_, "") + "::float8"
         return f"{column}::text"
