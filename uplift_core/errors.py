@@ -13,5 +13,9 @@ class DataError(UpliftError):
     """A table of customers or outcomes cannot be used."""
 
 
+class DesignError(DataError):
+    """The arms were not drawn as the campaign says."""
+
+
 class ModelFileError(UpliftError):
     """A model file is damaged, too large or from a newer version."""

@@ -104,8 +104,8 @@ def test_a_lopsided_split_and_a_constant_effect_give_a_straight_curve():
 
 def test_a_top_decile_that_lacks_an_arm_cannot_be_estimated():
     frame, _ = world()
-    frame.loc[(frame.x > 0.88) & (frame.arm == "control"), "arm"] = "d10"
-    found = evaluate(pd.DataFrame({"d10": frame.x, "d20": 0.0}), frame, CAMPAIGN).to_dict()
+    score = frame.x - (frame.arm == "control") * 0.2
+    found = evaluate(pd.DataFrame({"d10": score + 1, "d20": 0.0}), frame, CAMPAIGN).to_dict()
     first, second, *_ = json.loads(json.dumps(found, allow_nan=False))["curves"]["qini"]["gain"]
     assert (first["value"], first["low"], first["high"]) == (None, None, None)
     assert "received" in first["reason"]
@@ -191,3 +191,12 @@ def test_intervals_cover_the_truth(name):
 def test_a_thin_arm_is_not_estimated_but_the_rest_is():
     unknown = measure(replace(SCENARIOS["thin_arm"], rows=10_000), campaigns=5, seed=1234)["not estimated"]
     assert (unknown["P20"], unknown.drop("P20").max()) == (100, 0)
+
+
+def test_buyers_count_where_the_coupon_takes_the_whole_margin():
+    frame, truth = world()
+    frame["revenue"] *= frame.index % 4 == 0
+    terms = {"objective": "profit", "margin": 0.1, "arms": {"control": {}, "d10": {"percent": 10}, "d20": {}}}
+    found = evaluate(truth, frame, Campaign.from_dict(SETTINGS | terms))
+    assert found.buyers == 1000
+    assert found.arms["d10"].value == pytest.approx(0, abs=0.02)

@@ -9,10 +9,11 @@ import pandas as pd
 
 from uplift_core.campaign import Campaign
 from uplift_core.campaign.coupons import Coupons, Floats
-from uplift_core.data.design import MIN_ARM_ROWS, plausible_counts
-from uplift_core.data.features import as_numbers, as_table, factorize_as_text, refuse_rows, require_columns
+from uplift_core.data.design import MIN_ARM_ROWS, count_draws_by_arm, plausible_counts
+from uplift_core.data.features import as_days, as_numbers, as_table, factorize_as_text, refuse_rows, require_columns
+from uplift_core.data.periods import find_periods
 from uplift_core.data.propensity import Indices, group_codes, logged_propensity, observed_shares, shares_within
-from uplift_core.errors import DataError
+from uplift_core.errors import CampaignError, DataError, DesignError
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,13 @@ class Experiment:
     unit: Indices
     revenue: Floats  # before the discount
     discount: Floats
+    # All rows of a period are taken to have had the same chances. None where the campaign says how they differ.
+    period: Indices | None
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, campaign: Campaign) -> Self:
-        table, columns = as_table(frame), campaign.columns
+        require_campaign(campaign)
+        table, columns = with_id_column(as_table(frame), campaign.columns.id), campaign.columns
         for role, name in columns.named.items():
             if role != "id":
                 require_columns(table, [name], f"`{role}`")
@@ -42,7 +46,8 @@ class Experiment:
             require_unique_ids(table, columns.id, "If customers recur, name their column as `columns.cluster`.")
             unit = np.arange(len(table))
         revenue, discount = _baskets(table, campaign, arm)
-        return cls(campaign, features, arm, _propensity(table, campaign, arm, unit), unit, revenue, discount)
+        propensity, period = _design(table, campaign, arm, unit)
+        return cls(campaign, features, arm, propensity, unit, revenue, discount, period)
 
     @property
     def value(self) -> Floats:
@@ -54,6 +59,13 @@ class Experiment:
         return Coupons.of(self.campaign).cost(self.arm, self.discount)
 
 
+def require_campaign(campaign: object) -> None:
+    if not isinstance(campaign, Campaign):
+        raise CampaignError(
+            f"`campaign` is a {type(campaign).__name__}. Make a Campaign of it with Campaign.from_file or from_dict."
+        )
+
+
 def require_rows_per_arm(arm: Indices, names: Sequence[Hashable]) -> None:
     counts = np.bincount(arm, minlength=len(names))
     if small := [f"{name!r} has {count}" for name, count in zip(names, counts, strict=True) if count < MIN_ARM_ROWS]:
@@ -61,6 +73,13 @@ def require_rows_per_arm(arm: Indices, names: Sequence[Hashable]) -> None:
             f"Every arm needs at least {MIN_ARM_ROWS} rows, but {', '.join(small)}. "
             "Collect more data, or leave such an arm out."
         )
+
+
+def with_id_column(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """An index level of the id's name serves as its column."""
+    if name in table.columns or name not in table.index.names:
+        return table
+    return table.assign(**{name: table.index.get_level_values(name).array})
 
 
 def require_unique_ids(table: pd.DataFrame, column: str, remedy: str) -> None:
@@ -107,24 +126,40 @@ def _baskets(table: pd.DataFrame, campaign: Campaign, arm: Indices) -> tuple[Flo
     return revenue, coupons.discount(arm, revenue, True if redeemed is None else redeemed)
 
 
-def _propensity(table: pd.DataFrame, campaign: Campaign, arm: Indices, unit: Indices) -> Floats:
-    """The probability of the arm that each row received."""
-    columns = campaign.columns
+def _design(table: pd.DataFrame, campaign: Campaign, arm: Indices, unit: Indices) -> tuple[Floats, Indices | None]:
+    """The probability of the arm that each row received, and the periods within which it is assumed to be constant."""
+    columns, arms = campaign.columns, campaign.arm_names
+    days = as_days(table[columns.date], columns.date) if columns.date else np.zeros(len(table))
     if columns.propensity:
-        return logged_propensity(table[columns.propensity], arm, unit, campaign.arm_names)
+        return logged_propensity(table[columns.propensity], arm, unit, arms), None
     if columns.stratum:
-        return shares_within(table[columns.stratum], arm, campaign.arm_names)
+        return shares_within(table[columns.stratum], arm, arms), None
     if design := campaign.design:
-        _require_declared_counts(arm[np.unique(unit, return_index=True)[1]], design, campaign)
-        return np.array(design)[arm]
-    return observed_shares(arm)
+        _require_declared_counts(count_draws_by_arm(arm, unit, len(arms)), design, campaign)
+    if columns.date:
+        refuse_rows(pd.Series(np.isnan(days), index=table.index), columns.date, "no date", "The control needs one too.")
+        periods = find_periods(days, arm, unit, len(arms)).rename(columns.date)
+        if periods.nunique() > 1:
+            return _shares_by_period(periods, arm, campaign), group_codes(periods)
+    chances = np.array(design)[arm] if design else observed_shares(arm)
+    return chances, None if campaign.estimate_propensity else np.zeros_like(arm)
 
 
-def _require_declared_counts(draws: Indices, design: list[float], campaign: Campaign) -> None:
-    counts = np.bincount(draws, minlength=len(design))
-    for name, count, low, high in zip(campaign.arm_names, counts, *plausible_counts(len(draws), design), strict=True):
+def _shares_by_period(periods: pd.Series, arm: Indices, campaign: Campaign) -> Floats:
+    if campaign.estimate_propensity:
+        raise DataError(
+            f"The arms' shares differ by {periods.name!r}, which `estimate_propensity` does not see. "
+            "Move that column from `columns` to `features`, or name the test's waves as `columns.stratum` instead."
+        )
+    remedy = "their shares differ by date, so leave those days out, or name the test's waves as `columns.stratum`."
+    return shares_within(periods, arm, campaign.arm_names, remedy)
+
+
+def _require_declared_counts(counts: Indices, design: list[float], campaign: Campaign) -> None:
+    plausible = plausible_counts(int(counts.sum()), design)
+    for name, count, low, high in zip(campaign.arm_names, counts, *plausible, strict=True):
         if not low <= count <= high:
-            raise DataError(
+            raise DesignError(
                 f"Column {campaign.columns.arm!r} has the arm {name!r} {count:,} times, but its declared probability "
                 f"gives {low:,} to {high:,}. Rows are missing, or `probability` is not the test's design."
             )

@@ -40,21 +40,23 @@ class _Wanted:
     labels: Sequence[str] = ()
 
 
-def read_experiment(path: str | PathLike[str], campaign: Campaign) -> pd.DataFrame:
-    """The role columns and allowed features, indexed by line (CSV) or row (Parquet, xlsx)."""
+def read_experiment(path: str | PathLike[str], campaign: Campaign, features: Sequence[Feature] = ()) -> pd.DataFrame:
+    """The role columns and the allowed features, or a model's `features`; indexed by line (CSV) or row (others)."""
     wanted = {name: _Wanted(_ROLE_KINDS.get(role, "id")) for role, name in campaign.columns.named.items()}
     wanted[campaign.columns.arm] = _Wanted("category", campaign.arm_names)
+    wanted |= _as_in_training(features)
     with naming_file(path):
         sheet = _open(path, [*wanted, *campaign.features])
         _check_header(sheet, wanted, campaign.columns.id)
-        wanted |= dict.fromkeys(campaign.select_features(filter(None, sheet.names)), _Wanted())
+        if not features:
+            wanted |= dict.fromkeys(campaign.select_features(filter(None, sheet.names)), _Wanted())
         return _read(sheet, wanted, campaign.columns.id)
 
 
 def read_customers(path: str | PathLike[str], campaign: Campaign, features: Iterable[Feature]) -> pd.DataFrame:
     """The id and a model's features, each of the kind that it had in training; indexed like an experiment."""
     wanted = {campaign.columns.id: _Wanted("id")}
-    wanted |= {feature.name: _Wanted(feature.kind, feature.categories) for feature in features}
+    wanted |= _as_in_training(features)
     with naming_file(path):
         return _read(_open(path, [*wanted, *campaign.features]), wanted, campaign.columns.id)
 
@@ -66,6 +68,10 @@ def naming_file(path: str | PathLike[str]) -> Iterator[None]:
         yield
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
+
+
+def _as_in_training(features: Iterable[Feature]) -> dict[str, _Wanted]:
+    return {feature.name: _Wanted(feature.kind, feature.categories) for feature in features}
 
 
 def _open(path: str | PathLike[str], wanted: list[str]) -> Sheet:

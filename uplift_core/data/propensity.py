@@ -25,16 +25,19 @@ def observed_shares(arm: Indices) -> Floats:
     return np.asarray(np.bincount(arm)[arm] / len(arm))
 
 
-def shares_within(strata: pd.Series, arm: Indices, arms: Sequence[Hashable]) -> Floats:
+def shares_within(
+    strata: pd.Series, arm: Indices, arms: Sequence[Hashable], remedy: str = "leave such strata out, or that arm."
+) -> Floats:
     stratum = group_codes(strata)
     counts = np.zeros((stratum.max() + 1, len(arms)))
     np.add.at(counts, (stratum, arm), 1)
-    for index, name in enumerate(arms):
-        refuse_rows(
-            pd.Series(counts[stratum, index] == 0, index=strata.index),
-            str(strata.name),
-            f"a stratum where nobody got the arm {name!r}",
-            "Arms can only be compared where all were tried: leave such strata out, or that arm.",
+    if len(incomplete := np.flatnonzero((counts == 0).any(axis=1))):
+        largest = incomplete[counts[incomplete].sum(axis=1).argmax()]
+        label, absent = str(strata.iloc[int(np.argmax(stratum == largest))])[:60], arms[counts[largest].argmin()]
+        others = f" In all, {len(incomplete):,} lack an arm." * (len(incomplete) > 1)
+        raise DataError(
+            f"Column {strata.name!r}: nobody got the arm {absent!r} among the {counts[largest].sum():,.0f} rows of "
+            f"the stratum {label!r}.{others} Arms can only be compared where all were tried: {remedy}"
         )
     return np.asarray(counts[stratum, arm] / counts.sum(axis=1)[stratum])
 

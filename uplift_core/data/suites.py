@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from uplift_core.campaign import Campaign
 from uplift_core.data.checks import Check, Results, run_checks
-from uplift_core.data.design import MIN_ARM_ROWS, plausible_counts
+from uplift_core.data.design import MIN_ARM_ROWS, count_draws_by_arm, plausible_counts
 from uplift_core.data.features import Feature
 
 _WORDING = {"number": "a number or boolean", "date": "a date or timestamp", "category": "text"}
@@ -115,12 +115,14 @@ def _check_arm_counts(origin: str, campaign: Campaign, history: pd.DataFrame) ->
         expect("rows per arm", count, MIN_ARM_ROWS, None, too_few)
 
     if campaign.design and not (columns.propensity or columns.stratum):
-        units = history[[columns.cluster, columns.arm]].drop_duplicates() if columns.cluster else history
-        draws = units[columns.arm].value_counts()
-        for arm, low, high in zip(campaign.arms, *plausible_counts(len(units), campaign.design), strict=True):
-            count = int(draws.get(arm, 0))
+        unit = pd.factorize(history[columns.cluster])[0] if columns.cluster else np.arange(len(history))
+        received = pd.Index(campaign.arm_names).get_indexer(pd.Index(history[columns.arm]))
+        draws = count_draws_by_arm(received, unit, len(campaign.arms)).tolist()
+        for arm, count, low, high in zip(
+            campaign.arms, draws, *plausible_counts(sum(draws), campaign.design), strict=True
+        ):
             implausible = (
-                f"arm {arm!r} was drawn {count:,} times in {len(units):,}; its `probability` would give "
+                f"arm {arm!r} was drawn {count:,} times in {sum(draws):,}; its `probability` would give "
                 f"{low:,} to {high:,}. Check that the test was randomized as declared and that no rows were lost."
             )
             expect("declared probabilities", count, int(low), int(high), implausible)

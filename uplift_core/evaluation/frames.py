@@ -31,14 +31,14 @@ def evaluate(
     """
     experiment, threads = Experiment.from_frame(frame, campaign), thread_count(n_jobs)
     is_choice = isinstance(predictions, pd.Series)
-    predicted = (_chosen_arms if is_choice else _per_arm)(predictions, frame.index, campaign, "predictions")
+    predicted = (_chosen_arms if is_choice else values_per_arm)(predictions, frame.index, campaign, "predictions")
     return evaluate_trial(
         bin_experiment(experiment, threads)[1],
         campaign.arm_names,
         predicted,
-        expected_cost=None if cost is None else _per_arm(cost, frame.index, campaign, "costs"),
+        expected_cost=None if cost is None else values_per_arm(cost, frame.index, campaign, "costs"),
         realised_cost=experiment.cost,
-        truth=None if truth is None else _per_arm(truth, frame.index, campaign, "true values"),
+        truth=None if truth is None else values_per_arm(truth, frame.index, campaign, "true values"),
         seed=seed,
         threads=threads,
         objective=campaign.objective,
@@ -61,7 +61,7 @@ def _positions(given: pd.Index, index: pd.Index, what: str) -> Indices:
     return positions
 
 
-def _per_arm(table: object, index: pd.Index, campaign: Campaign, what: str) -> Floats:
+def values_per_arm(table: object, index: pd.Index, campaign: Campaign, what: str) -> Floats:
     arms = campaign.arm_names
     if not isinstance(table, pd.DataFrame):
         raise DataError(

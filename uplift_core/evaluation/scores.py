@@ -35,6 +35,7 @@ class Scores:
     residual: Floats  # the outcome less what was expected of the row
     cluster: NDArray[np.intp] | None  # numbered from zero; None where every row is its own
     control: int
+    purchases: NDArray[np.bool_] | None = None  # who bought, where that is known
 
     @classmethod
     def of(cls, trial: Trial, seed: int = 0, threads: int = 1) -> Self:
@@ -49,6 +50,7 @@ class Scores:
             residual=trial.outcome - expected[np.arange(len(trial)), trial.arm],
             cluster=cluster if len(units) < len(trial) else None,
             control=trial.control,
+            purchases=trial.bought,
         )
 
     def __len__(self) -> int:
@@ -64,7 +66,9 @@ class Scores:
 
     @cached_property
     def bought(self) -> NDArray[np.bool_]:
-        """Rows that differ from their arm's usual outcome without a purchase: zero, or minus the contact cost."""
+        """If not known: rows that differ from their arm's usual outcome, which is zero or minus the contact cost."""
+        if self.purchases is not None:
+            return self.purchases
         idle = np.zeros(self.n_arms)
         for arm in range(self.n_arms):
             values, counts = np.unique(self.outcome[(self.arm == arm) & (self.outcome <= 0)], return_counts=True)

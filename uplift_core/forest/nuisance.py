@@ -9,6 +9,7 @@ import numpy as np
 
 from uplift_core.data.experiment import Experiment
 from uplift_core.errors import DataError
+from uplift_core.forest.balance import require_balance
 from uplift_core.forest.binning import Binner
 from uplift_core.forest.boosting import boost
 from uplift_core.forest.criteria import VARIANCE, Floats, Rule
@@ -104,7 +105,10 @@ def bin_experiment(experiment: Experiment, threads: int) -> tuple[Binner, Trial]
         unit=experiment.unit.astype(np.uint64),
         n_arms=len(campaign.arms),
         control=campaign.control_index,
+        bought=experiment.revenue > 0,
     )
+    if experiment.period is not None:
+        require_balance(trial, experiment.period, list(experiment.features.columns), campaign.arm_names)
     if campaign.estimate_propensity:
         trial = with_estimated_propensity(trial, campaign.arm_names, threads)
     return binner, trial

@@ -23,6 +23,7 @@ class Trial:
     unit: Units  # rows of one unit are never parted
     n_arms: int
     control: int
+    bought: NDArray[np.bool_] | None = None  # where revenue is known: a purchase may leave the outcome at zero
 
     def __len__(self) -> int:
         return len(self.arm)
@@ -61,7 +62,8 @@ class Trial:
 
     def take(self, rows: NDArray[Any]) -> Self:
         aligned = ("bins", "arm", "outcome", "propensity", "unit")
-        return replace(self, **{name: getattr(self, name)[rows] for name in aligned})
+        bought = None if self.bought is None else self.bought[rows]
+        return replace(self, bought=bought, **{name: getattr(self, name)[rows] for name in aligned})
 
     def with_outcome(self, outcome: Floats) -> Self:
         return replace(self, outcome=outcome)

@@ -57,11 +57,13 @@ def fit(
 
     A first fit without the share `held_out` of the customers is judged on them; the model returned is fitted on all.
     """
-    if not 0 <= held_out <= 0.5:
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
+        raise UpliftError(f"`seed` is a whole number from 0, not {seed!r}.")
+    if not isinstance(held_out, int | float | np.number) or not 0 <= held_out <= 0.5:
         raise UpliftError(f"`held_out` is a share from 0 to 0.5, not {held_out!r}.")
-    name, threads = model or campaign.model, thread_count(n_jobs)
-    learn = make_learner(name, campaign, seed, n_jobs)
     experiment = Experiment.from_frame(frame, campaign)
+    name, seed, threads = model or campaign.model, int(seed), thread_count(n_jobs)
+    learn = make_learner(name, campaign, seed, n_jobs)
     binner, trial = bin_experiment(experiment, threads)
     history = History(trial, experiment.revenue, experiment.discount, Coupons.of(campaign))
     log.info("Fitting %s on %s rows and %s features.", name, f"{len(trial):,}", len(binner.features))

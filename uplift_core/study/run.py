@@ -13,7 +13,7 @@ from uplift_core.data.design import MIN_ARM_ROWS
 from uplift_core.data.experiment import Experiment
 from uplift_core.errors import DataError, UpliftError
 from uplift_core.evaluation import Scores
-from uplift_core.evaluation.frames import _per_arm
+from uplift_core.evaluation.frames import values_per_arm
 from uplift_core.forest.criteria import Floats
 from uplift_core.forest.jit import thread_count
 from uplift_core.forest.nuisance import bin_experiment
@@ -61,7 +61,7 @@ def run_study(
     chosen, threads, arms = coupon_index(campaign, coupon), thread_count(n_jobs), campaign.arm_names
     experiment = Experiment.from_frame(frame, campaign)
     further = {name: _with_model(campaign, name) for name in models}
-    true_values = None if truth is None else _per_arm(truth, frame.index, campaign, "true values")
+    true_values = None if truth is None else values_per_arm(truth, frame.index, campaign, "true values")
     trial, bought = bin_experiment(experiment, threads)[1], experiment.revenue > 0
     for held_out in held_out_parts(trial, splits, seed):
         _require_every_arm(trial, held_out, arms)
@@ -102,7 +102,11 @@ def _with_model(campaign: Campaign, name: str) -> Campaign:
 
 def _with_propensity(rows: pd.DataFrame, campaign: Campaign, propensity: Floats) -> tuple[pd.DataFrame, Campaign]:
     """Shares within strata stay those of all rows, as a part may lack a stratum's few rows of an arm."""
-    if not campaign.columns.stratum or campaign.columns.propensity:
+    if (
+        not (campaign.columns.stratum or campaign.columns.date)
+        or campaign.columns.propensity
+        or campaign.estimate_propensity
+    ):
         return rows, campaign
     columns = campaign.columns.model_copy(update={"propensity": _SHARE_COLUMN})
     return rows.assign(**{_SHARE_COLUMN: propensity}), campaign.model_copy(update={"columns": columns})
