@@ -48,7 +48,7 @@ def _as_plain_text(labels: "pd.Series[str]") -> "pd.Series[str]":
     if not formulas.any():
         return labels
     log.warning(
-        "%d cells of %r would run as formulas in a spreadsheet and got a leading apostrophe. Parquet keeps them as is.",
+        "%d cells of %r would run as formulas in a spreadsheet and got a leading apostrophe.",
         formulas.sum(),
         labels.name,
     )
