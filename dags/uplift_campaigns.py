@@ -19,7 +19,7 @@ from uplift_core.local import default_campaign_folder
 Step = Literal["train", "assign"]
 
 DESCRIPTIONS: dict[Step, str] = {
-    "train": "Validate the history, fit a model and make it the serving one.",
+    "train": "Validate the history, fit a model, and let it serve unless it is credibly worse.",
     "assign": "Validate and score the audience, and release the day's offers.",
 }
 

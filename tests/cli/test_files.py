@@ -148,3 +148,23 @@ def test_formulas_stay_text_and_ordinary_ids_stay_as_they_are(tmp_path):
 def test_an_id_with_another_separator_stays_one_cell(tmp_path):
     write_offers(pd.DataFrame({"id": ["a;=1+1"]}), tmp_path / "offers.csv")
     assert (tmp_path / "offers.csv").read_text() == '"id"\n"a;=1+1"\n'
+
+
+def test_score_keeps_caps_and_says_what_more_budget_earns(shop, capsys):
+    (shop / "capped.yaml").write_text(CAMPAIGN.replace("percent: 10", "percent: 10, cap: 300"))
+    assert run(shop, "fit test.csv --campaign capped.yaml --out capped.model") == 0
+    for option, sent in [("", 300), ("--cap [b]P10=20", 20), ("--cap [b]P10=none --budget 10000", 500)]:
+        assert run(shop, f"score capped.model test.csv --out capped.csv {option}") == 0
+        assert (read(shop / "capped.csv")["arm"] != "control").sum() == pytest.approx(sent, rel=0.2 * (sent == 500))
+    lines = capsys.readouterr().out.splitlines()
+    assert {"Caps: [b]P10 300.", "Caps: [b]P10 20."} <= set(lines)
+    assert sum(line.startswith("Gap to the upper bound") for line in lines) == 3
+    (marked,) = [line.replace(",", "").split() for line in lines if line.endswith("this budget")]
+    assert [float(cell) for cell in marked[:3]] == pytest.approx([10_000, 15_000, 1500], rel=0.2)
+
+    model, customers = load(shop / "capped.model"), read(shop / "test.csv")
+    top, offers = model.budget_curve(customers).iloc[-1], model.assign(customers)
+    assert list(top) == pytest.approx([offers["expected_cost"].sum(), offers["expected_gain"].sum(), 0])
+    for cap, cause in [("P10=5", "no arm 'P10'"), ("control=5", "control cannot"), ("[b]P10=-1", "--cap takes")]:
+        assert run(shop, f"score capped.model test.csv --out capped.csv --cap {cap}") == 2
+        assert cause in capsys.readouterr().err

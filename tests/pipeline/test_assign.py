@@ -222,3 +222,31 @@ def test_a_control_that_costs_is_paid_first(database):
 def test_an_empty_audience_is_a_success(trained):
     summary = assign(trained, campaign(source={"audience": "SELECT * FROM shop.audience WHERE false"}))
     assert (summary.released, summary.audience) == (True, 0)
+
+
+def capped(**caps):
+    return {name: terms | {"cap": caps.get(name)} for name, terms in shop.SETTINGS["arms"].items()}
+
+
+@pytest.mark.parametrize(("p10", "a5", "budget"), [(300, 400, {}), (300, 400, {"daily": 1500}), (50, 0, {})])
+def test_caps_bind_on_the_logged_probabilities_and_need_no_new_model(trained, sql, p10, a5, budget):
+    limited = campaign(arms=capped(P10=p10, A5=a5), budget=budget)
+    assert train(trained, limited).reused
+    summary = assign(trained, limited)
+    logged = sql("SELECT probabilities FROM uplift.assignments WHERE cohort <> 'holdout'")
+    chances = np.array([[row[arm] for arm in ("P10", "A5", "control")] for (row,) in logged])
+    counts, drawn = chances.sum(axis=0)[:2], {arm.arm: arm.customers for arm in summary.arms}
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    assert (counts <= np.array([p10, a5]) + 1e-9).all()
+    assert summary.planned_cost == pytest.approx(1500, abs=5) if budget else counts == pytest.approx([p10, a5], abs=1)
+    assert (abs(counts - [drawn["P10"], drawn["A5"]]) <= 5 * np.sqrt(counts)).all()
+    assert summary.explore_rate == 0.3
+
+
+def test_a_batch_keeps_its_gap_and_a_curve_that_foretells_other_budgets(trained):
+    batch = assign(trained, campaign(budget={"daily": 2000}))
+    (point,) = [point for point in batch.budget_curve if point.budget == 2000]
+    richer = assign(trained, campaign(budget={"daily": 3000}), TODAY - timedelta(days=1))
+    assert 0 <= batch.allocation.gap < 0.002 * batch.allocation.gain
+    assert point.expected_gain == pytest.approx(batch.allocation.gain, rel=0.003)
+    assert point.next_1000 == pytest.approx(richer.allocation.gain - batch.allocation.gain, rel=0.03)

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -25,3 +27,18 @@ def test_the_commands_run_a_campaign(uplift):
     assert all(f"{arm['expected_cost']:,.2f}" in table for arm in batch["arms"])
     with pytest.raises(CampaignError, match=r"broken\.yaml: holdut: unknown key"):
         uplift("train broken")
+
+
+def test_the_commands_explain_the_verdict_and_the_budget(uplift):
+    assert json.loads(uplift("train spring --json"))["verdict"]["reason"] in uplift("train spring")
+    table, batch = uplift("assign spring"), json.loads(uplift("assign spring --json"))
+    assert "Gap to the upper bound: 0.00" in table
+    assert f"{batch['budget_curve'][2]['next_1000']:,.2f}" in table
+
+
+def test_validation_keeps_quiet_in_a_task_log():
+    script = "import logging; logging.basicConfig(level='INFO'); import uplift_core.data.suites"
+    assert (
+        "Skipping"
+        not in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr
+    )

@@ -59,6 +59,7 @@ class Arm(_Section):
     min_basket: Money = 0.0
     contact_cost: Money = 0.0
     probability: Annotated[Share, Field(gt=0, lt=1)] | None = None
+    cap: Annotated[int, Field(ge=0)] | None = None  # customers a day
 
     @field_validator("percent", mode="before")
     @classmethod
@@ -227,6 +228,8 @@ class Campaign(_Section):
             raise ValueError(f"control: {self.control!r} is not one of the arms ({', '.join(self.arms)}).")
         if self.arms[self.control].has_discount:
             raise ValueError(f"arms.{self.control}: the control is sent no offer, so it cannot have a discount.")
+        if self.arms[self.control].cap is not None:
+            raise ValueError(f"arms.{self.control}: the control takes everyone without an offer, so it has no `cap`.")
         if NO_OFFER in self.arms and self.control != NO_OFFER:
             raise ValueError(f"arms.{NO_OFFER}: this name means no offer, so only the control may have it.")
         declared = [arm.probability for arm in self.arms.values() if arm.probability]

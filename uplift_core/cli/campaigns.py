@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from uplift_core.cli.budgets import print_budgets
+
 if TYPE_CHECKING:
     from uplift_core.campaign import Campaign
     from uplift_core.pipeline import BatchSummary
@@ -36,7 +38,7 @@ def upgrade() -> None:
 
 @app.command()
 def train(name: Name, day: Day = None, as_json: AsJson = False) -> None:
-    """Fit a campaign's model on its history. One for a past date is stored but does not serve."""
+    """Fit a campaign's model, and let it serve unless it is credibly worse. One for a past date is only stored."""
     campaign = _campaign(name)
     with _database() as database:
         from uplift_core import pipeline
@@ -46,8 +48,16 @@ def train(name: Name, day: Day = None, as_json: AsJson = False) -> None:
         print(json.dumps(summary.as_dict()))
         return
     origin = "is reused, as nothing has changed" if summary.reused else "was trained"
-    role = "It serves the campaign." if summary.serving else "It is for a past date, so it does not serve."
+    if summary.serving:
+        role = "It serves the campaign."
+    elif summary.verdict is None or summary.verdict.promoted:
+        role = "It is for a past date, so it does not serve."
+    else:
+        kept = summary.serving_model_id
+        role = f"It is not promoted; {f'model {kept} stays' if kept else 'the campaign has no model'}."
     print(f"{name}: model {summary.model_id} ({summary.model}, {summary.n_rows:,} rows) {origin}. {role}")
+    if summary.verdict:
+        print(summary.verdict.reason)
 
 
 @app.command()
@@ -97,6 +107,7 @@ def print_batch(summary: "BatchSummary") -> None:
             f"Budget {summary.budget:,.2f}; expected cost before the draw {summary.planned_cost:,.2f}; "
             f"random slice {summary.explore_rate:.1%}."
         )
+    print_budgets(summary.allocation.gain, summary.allocation.upper_bound, summary.budget_curve, summary.budget)
 
 
 def _date(day: datetime | None) -> date | None:

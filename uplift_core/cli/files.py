@@ -2,12 +2,14 @@
 
 import logging
 import math
+import re
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from uplift_core.cli.budgets import print_budgets
 from uplift_core.cli.model_summary import print_model
 from uplift_core.errors import UpliftError
 
@@ -57,25 +59,43 @@ def score(
     budget: Annotated[
         float | None, typer.Option(metavar="MONEY", help="Limit on the expected cost of discounts and contacts.")
     ] = None,
+    cap: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ARM=N", help="The most customers for an arm, or `none`, in place of the campaign's cap."),
+    ] = None,
 ) -> None:
     """Choose an arm for each customer, and write it with its expected gain and cost."""
     if budget is not None and not 0 <= budget < math.inf:
         raise UpliftError(f"--budget must be an amount of zero or more, not {budget:g}. Leave it out for no limit.")
+    caps = dict(map(_parse_cap, cap or []))
     _check_output(out, inputs=[model, customers])
 
     from uplift_core.data.files import naming_file, read_customers
     from uplift_core.data.offers_file import check_offers_path, write_offers
     from uplift_core.models import load
+    from uplift_core.policy.curve import BudgetCurve
 
     check_offers_path(out)
     fitted = load(model)
     audience = read_customers(customers, fitted.campaign, fitted.features)
     log.info("Read %s customers from %s.", f"{len(audience):,}", customers)
     with naming_file(customers):
-        offers = fitted.assign(audience, budget=budget)
+        offers, found, expected, limits = fitted.plan(audience, budget, caps=caps)
     write_offers(offers, out)
     _print_offers_per_arm(offers, fitted.campaign)
+    capped = zip(fitted.campaign.arms, limits, strict=True)
+    if named := [f"{arm} {limit:,}" for arm, limit in capped if limit is not None]:
+        print(f"Caps: {', '.join(named)}.")
+    curve = BudgetCurve(*expected, fitted.campaign.control_index, limits).points(also=budget)
+    print_budgets(found.gain, found.upper_bound, curve, budget)
     print(f"Wrote {len(offers):,} rows to {out}.")
+
+
+def _parse_cap(text: str) -> tuple[str, int | None]:
+    parts = re.fullmatch(r"(.+)=(?:([0-9]{1,18})|none)", text)
+    if not parts:
+        raise UpliftError(f"--cap takes an arm and a number of customers, as in P10=5000, or P10=none; not {text!r}.")
+    return parts[1], None if parts[2] is None else int(parts[2])
 
 
 def _check_output(out: Path, inputs: list[Path]) -> None:

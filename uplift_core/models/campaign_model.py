@@ -1,5 +1,6 @@
 """A model fitted for a campaign: expected objective and cost per customer and arm, and the offers that follow."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -22,7 +23,11 @@ from uplift_core.models import hurdle  # noqa: F401  (its classes may be in a mo
 from uplift_core.models.archive import pack, require_size, stored, unpack
 from uplift_core.models.policy_tree import PolicyTree
 from uplift_core.models.predictors import Predictor
-from uplift_core.policy.allocation import allocate
+from uplift_core.policy.allocation import Allocation, allocate
+from uplift_core.policy.curve import BudgetCurve
+from uplift_core.policy.frontier import Caps
+
+NamedCaps = Mapping[str, int | None]
 
 
 class Expectation(NamedTuple):
@@ -30,6 +35,13 @@ class Expectation(NamedTuple):
 
     gain: Floats  # in the objective, over control
     cost: Floats  # discount and contact
+
+
+class Plan(NamedTuple):
+    offers: pd.DataFrame
+    allocation: Allocation
+    expected: Expectation
+    caps: Caps
 
 
 @stored
@@ -64,20 +76,36 @@ class CampaignModel:
         value, cost = self._value_and_cost(customers, n_jobs)
         return Expectation(value - value[:, [self.campaign.control_index]], cost)
 
-    def assign(self, customers: pd.DataFrame, budget: float | None = None, n_jobs: int = -1) -> pd.DataFrame:
-        """The best arm for each customer, or the best set of arms whose expected cost is within `budget`."""
-        id_column = self.campaign.columns.id
+    def assign(
+        self, customers: pd.DataFrame, budget: float | None = None, n_jobs: int = -1, *, caps: NamedCaps | None = None
+    ) -> pd.DataFrame:
+        """The best arm for each customer, or the best set of arms whose expected cost is within `budget`.
+
+        `caps` gives the most customers by arm, in place of the campaign's `cap`; None lifts an arm's cap.
+        """
+        return self.plan(customers, budget, n_jobs, caps=caps).offers
+
+    def budget_curve(self, customers: pd.DataFrame, n_jobs: int = -1, *, caps: NamedCaps | None = None) -> pd.DataFrame:
+        """For budgets in tenths of what is worth spending: the `expected_gain`, and what the `next_1000` earns."""
+        limits = self._caps(caps)
+        return pd.DataFrame(BudgetCurve(*self.expect(customers, n_jobs), self.campaign.control_index, limits).points())
+
+    def plan(
+        self, customers: pd.DataFrame, budget: float | None = None, n_jobs: int = -1, *, caps: NamedCaps | None = None
+    ) -> Plan:
+        """What `assign` returns, together with what lies behind it."""
+        id_column, limits = self.campaign.columns.id, self._caps(caps)
         require_unique_ids(customers, id_column, "A customer can get only one offer, so list each once.")
         gain, cost = self.expect(customers, n_jobs)
-        arm = allocate(gain, cost, self.campaign.control_index, budget).arm
-        rows = np.arange(len(arm))
+        found = allocate(gain, cost, self.campaign.control_index, budget, limits)
+        rows = np.arange(len(gain))
         offers = {
             id_column: customers[id_column].array if id_column in customers else rows + 1,
-            "arm": pd.array(self.campaign.arm_names, dtype="str").take(arm),
-            "expected_gain": gain[rows, arm],
-            "expected_cost": cost[rows, arm],
+            "arm": pd.array(self.campaign.arm_names, dtype="str").take(found.arm),
+            "expected_gain": gain[rows, found.arm],
+            "expected_cost": cost[rows, found.arm],
         }
-        return pd.DataFrame(offers, index=customers.index)
+        return Plan(pd.DataFrame(offers, index=customers.index), found, Expectation(gain, cost), limits)
 
     def assign_by_rules(self, customers: pd.DataFrame) -> pd.Series:
         """Each customer's arm by the few rules of `summary()["policy_tree"]`."""
@@ -131,6 +159,12 @@ class CampaignModel:
         with write_atomically(path) as aside:
             aside.write_bytes(self.to_bytes())
 
+    def _caps(self, given: NamedCaps | None) -> Caps:
+        arms, named = self.campaign.arms, {str(name): cap for name, cap in (given or {}).items()}
+        if unknown := [name for name in named if name not in arms]:
+            raise UpliftError(f"There is no arm {unknown[0]!r} to cap; the arms are {', '.join(arms)}.")
+        return [named.get(name, arm.cap) for name, arm in arms.items()]
+
     def _value_and_cost(self, customers: pd.DataFrame, n_jobs: int) -> tuple[Floats, Floats]:
         threads = thread_count(n_jobs)
         bins = self.binner.transform(as_table(customers), threads)
@@ -152,5 +186,5 @@ def load(path: str | PathLike[str]) -> CampaignModel:
 
 
 def _economics(campaign: Campaign) -> dict[str, object]:
-    arms = [(name, arm.model_dump(exclude={"probability"})) for name, arm in campaign.arms.items()]
+    arms = [(name, arm.model_dump(exclude={"probability", "cap"})) for name, arm in campaign.arms.items()]
     return {"arms": arms, "control": campaign.control, "objective": campaign.objective, "margin": campaign.margin}

@@ -79,6 +79,8 @@ def _make_batch(database: Database, campaign: Campaign, day: date, release: bool
             audience=audience.size,
             cohorts=decisions.cohort_counts(),
             arms=decisions.arm_totals(campaign.arm_names),
+            allocation=decisions.allocation,
+            budget_curve=decisions.budget_curve,
             validation=audience.validation,
         )
         log.info("%s: writing the batch of %s", campaign.name, day)
@@ -92,10 +94,19 @@ def _choose_model(database: Database, campaign: Campaign, day: date, release: bo
         # The first training may be running right now.
         with database.lock("train", campaign.name):
             model_id = registry.serving()
-    if model_id is None:
-        raise UpliftError(f"Campaign {campaign.name!r} has no model yet. Run `uplift train {campaign.name}` first.")
-    model = registry.load(model_id)
-    model.check_serves(campaign)
+    try:
+        if model_id is None:
+            raise UpliftError(f"Campaign {campaign.name!r} has no model yet. Run `uplift train {campaign.name}` first.")
+        model = registry.load(model_id)
+        model.check_serves(campaign)
+    except UpliftError as error:
+        if (verdict := registry.verdict()) is None or verdict.promoted:
+            raise
+        cause = f"Campaign {campaign.name!r} has no model that serves it." if model_id is None else error
+        raise UpliftError(
+            f"{cause} The model trained last was not promoted. {verdict.reason} "
+            f"Add history, or change `model` or `features`, and run `uplift train {campaign.name}`."
+        ) from None
     return model_id, model
 
 

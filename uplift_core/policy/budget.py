@@ -1,9 +1,13 @@
-"""What a day may spend, and how that is divided between the random slice and the model's offers."""
+"""What a day may spend, and how that and the caps are divided between the random slice and the model's offers."""
 
 from dataclasses import dataclass
 from datetime import date
 
+import numpy as np
+from numpy.typing import NDArray
+
 from uplift_core.campaign import Budget
+from uplift_core.policy.frontier import Caps
 
 
 def daily_limit(budget: Budget, day: date, released_cost: float) -> float | None:
@@ -35,3 +39,19 @@ def reserve_exploration(limit: float, explore: float, random_cost: float, contro
     if explore == 1:
         return Split(explore, control_cost)
     return Split(explore, control_cost + (spare - explore * extra) / (1 - explore))
+
+
+def explore_shares(caps: Caps, control: int, explorers: float) -> NDArray[np.float64]:
+    """Equal shares of the random slice, except that what would pass an arm's cap goes to the control."""
+    equal = 1 / len(caps)
+    shares = np.array([equal if cap is None or cap >= equal * explorers else cap / explorers for cap in caps])
+    shares[control] += (equal - shares).sum()
+    return shares
+
+
+def model_caps(caps: Caps, shares: NDArray[np.float64], rate: float, customers: int) -> Caps:
+    """What the random slice leaves of each cap, for choices of which only a share 1 - `rate` will be given."""
+    return [
+        None if cap is None or rate == 1 else max(int((cap - rate * customers * share) / (1 - rate)), 0)
+        for cap, share in zip(caps, shares, strict=True)
+    ]

@@ -60,9 +60,18 @@ class Draws:
         return self._hash(customers, purpose, self.campaign, self.day.isoformat())
 
     def _hash(self, customers: Digests, *label: str) -> NDArray[np.uint64]:
-        key = hmac.digest(self.key, json.dumps(label).encode(), "sha256")
-        blocks = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update(customers.tobytes())
-        return np.frombuffer(blocks, dtype="<u8").reshape(-1, 2)
+        return _keyed_hash(self.key, customers, *label)
+
+
+def marks(key: bytes, customers: Digests, campaign: str, column: str) -> NDArray[np.uint32]:
+    """Enough to know a customer again, and nothing without the key. A chance match only takes a new one for known."""
+    return _keyed_hash(key, customers, "seen", campaign, column)[:, 0].astype(np.uint32)
+
+
+def _keyed_hash(key: bytes, customers: Digests, *label: str) -> NDArray[np.uint64]:
+    derived = hmac.digest(key, json.dumps(label).encode(), "sha256")
+    blocks = Cipher(algorithms.AES(derived), modes.ECB()).encryptor().update(customers.tobytes())
+    return np.frombuffer(blocks, dtype="<u8").reshape(-1, 2)
 
 
 def _uniform(hashes: NDArray[np.uint64]) -> NDArray[np.float64]:

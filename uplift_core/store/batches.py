@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from uplift_core.campaign import Campaign
 from uplift_core.data.features import Feature
+from uplift_core.policy.curve import CurvePoint
 from uplift_core.store.database import Database
 from uplift_core.store.statements import statement
 
@@ -23,6 +24,15 @@ class ArmTotal:
     customers: int
     expected_gain: float
     expected_cost: float
+
+
+@dataclass(frozen=True)
+class Optimality:
+    """The batch's expected gain before the draw, and the most that other choices of the model could have made it."""
+
+    gain: float
+    upper_bound: float
+    gap: float
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,8 @@ class BatchSummary:
     audience: int
     cohorts: dict[str, int]
     arms: tuple[ArmTotal, ...]
+    allocation: Optimality
+    budget_curve: list[CurvePoint]
 
     @property
     def customers(self) -> int:
@@ -69,6 +81,8 @@ class NewBatch:
     audience: int
     cohorts: dict[str, int]
     arms: list[ArmTotal]
+    allocation: Optimality
+    budget_curve: list[CurvePoint]
     validation: list[dict[str, Any]]
 
     @property
@@ -106,6 +120,8 @@ def find_batch(database: Database, campaign_name: str, day: date | None) -> Batc
         audience=totals["audience"],
         cohorts={cohort: totals["cohorts"][cohort] for cohort in COHORTS},
         arms=tuple(ArmTotal(**arm) for arm in totals["arms"]),
+        allocation=Optimality(**totals["allocation"]),
+        budget_curve=[CurvePoint(**point) for point in totals["budget_curve"]],
     )
 
 
@@ -150,7 +166,13 @@ def _batch_row(batch: NewBatch) -> dict[str, Any]:
         "expected_cost": sum(arm.expected_cost for arm in batch.arms),
         "number_names": batch.number_names,
         "label_names": batch.label_names,
-        "totals": {"audience": batch.audience, "cohorts": batch.cohorts, "arms": [asdict(a) for a in batch.arms]},
+        "totals": {
+            "audience": batch.audience,
+            "cohorts": batch.cohorts,
+            "arms": [asdict(arm) for arm in batch.arms],
+            "allocation": asdict(batch.allocation),
+            "budget_curve": [asdict(point) for point in batch.budget_curve],
+        },
         "validation": batch.validation,
         "settings": campaign.model_dump(mode="json"),
     }

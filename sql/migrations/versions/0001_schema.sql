@@ -51,9 +51,23 @@ CREATE TABLE uplift.models (
     summary jsonb NOT NULL,
     validation jsonb NOT NULL,
     file bytea NOT NULL,
+    seen_columns text[] NOT NULL DEFAULT '{}',  -- the history's id and cluster columns
+    seen bytea NOT NULL DEFAULT '',  -- four bytes of a keyed hash for each value in them
     UNIQUE (campaign, fingerprint)
 );
-ALTER TABLE uplift.models ALTER file SET STORAGE EXTERNAL;  -- it is compressed already
+ALTER TABLE uplift.models ALTER file SET STORAGE EXTERNAL, ALTER seen SET STORAGE EXTERNAL;  -- neither compresses
+
+-- Whether a model was let serve, and why.
+CREATE TABLE uplift.verdicts (
+    verdict_id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    campaign text NOT NULL,
+    model_id integer NOT NULL REFERENCES uplift.models,
+    rival_id integer REFERENCES uplift.models,  -- the serving model, if the two were compared
+    judged_at timestamptz NOT NULL DEFAULT uplift.now(),
+    promoted boolean NOT NULL,
+    reason text NOT NULL,
+    figures jsonb NOT NULL
+);
 
 -- A campaign's latest promotion names the model that serves it.
 CREATE TABLE uplift.promotions (

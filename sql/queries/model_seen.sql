@@ -1,0 +1,1 @@
+SELECT seen_columns, seen FROM uplift.models WHERE model_id = :model_id

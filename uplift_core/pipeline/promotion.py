@@ -1,0 +1,155 @@
+"""Whether a new model may serve: it does unless it is credibly worse than the serving one or than one arm for all."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from uplift_core.campaign import Campaign
+from uplift_core.data.experiment import Experiment
+from uplift_core.errors import DataError, UpliftError
+from uplift_core.evaluation import Estimate, Scores, choose_arms, gain_over_best_arm
+from uplift_core.evaluation.wording import Figures, measure
+from uplift_core.forest.jit import thread_count
+from uplift_core.forest.nuisance import bin_experiment
+from uplift_core.models import CampaignModel, fit
+from uplift_core.pipeline.seen import Roster
+from uplift_core.store.registry import Registry, Seen, Verdict
+
+log = logging.getLogger(__name__)
+
+# Below this share of the history, the fit's own held-out rows say far more about the best arm.
+_LEAST_SHARE = 0.05
+_UNSEEN, _HELD_OUT = "rows that the serving model never saw", "rows held out of a first fit"
+
+
+@dataclass(frozen=True)
+class Rival:
+    model_id: int
+    model: CampaignModel
+    seen: Seen
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The challenger's gain per customer over something else."""
+
+    against: str
+    basis: str
+    rows: int
+    gain: Estimate
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"gain": self.gain.to_dict()}
+
+
+class _NoComparisonError(Exception):
+    """Says why the challenger cannot be compared with the serving model."""
+
+
+def find_rival(registry: Registry, campaign: Campaign, kinds: Mapping[str, str]) -> Rival | str:
+    """The serving model, or why there is none to compare with. `kinds` are those of the history's features."""
+    if (model_id := registry.serving()) is None:
+        return "No model was serving."
+    try:
+        model = registry.load(model_id)
+        model.check_serves(campaign)
+    except UpliftError as error:
+        return f"Model {model_id} can no longer serve. {str(error).partition('. ')[0].rstrip('.')}."
+    if gone := [feature.name for feature in model.features if kinds.get(feature.name) != feature.kind]:
+        return f"Model {model_id} was not compared: its features {', '.join(gone)} are gone or of another kind."
+    return Rival(model_id, model, registry.seen(model_id))
+
+
+def still_holds(verdict: Verdict, rival: Rival | str) -> bool:
+    """A refusal lasts, unless it was only in favour of a model that is no longer a choice."""
+    over_arm = verdict.figures["best_arm"]
+    lost_to_an_arm = over_arm is not None and Estimate.from_dict(over_arm["gain"]).below_zero
+    return not verdict.promoted and (lost_to_an_arm or isinstance(rival, Rival))
+
+
+def judge(
+    held_out: Mapping[str, Any] | None, rival: Rival | str, history: pd.DataFrame, roster: Roster, campaign: Campaign
+) -> Verdict:
+    """`held_out` holds the figures of the challenger's own fit."""
+    over_serving, over_arm, notes = None, None, []
+    if isinstance(rival, str):
+        notes.append(rival)
+    else:
+        try:
+            over_serving, over_arm = _duel(rival, history, roster.set_aside(rival.seen), campaign)
+        except _NoComparisonError as why:
+            notes.append(f"Model {rival.model_id} was not compared: {why}.")
+    if held_out and (over_arm is None or over_arm.rows < _LEAST_SHARE * len(history)):
+        gain = Estimate.from_dict(held_out["gain_over_best_arm"])
+        over_arm = Comparison(_single_arm(held_out["best_arm"]), _HELD_OUT, held_out["rows"], gain)
+    if over_arm is None:
+        notes.append("There are too few customers to compare it with a single arm.")
+
+    made = [comparison for comparison in (over_serving, over_arm) if comparison]
+    return Verdict(
+        promoted=not any(comparison.gain.below_zero for comparison in made),
+        reason=" ".join([*(_in_words(comparison, campaign) for comparison in made), *notes]),
+        rival_id=rival.model_id if isinstance(rival, Rival) and over_serving else None,
+        figures={
+            "serving": over_serving.to_dict() if over_serving else None,
+            "best_arm": over_arm.to_dict() if over_arm else None,
+        },
+    )
+
+
+def _duel(
+    rival: Rival, history: pd.DataFrame, aside: NDArray[np.bool_] | None, campaign: Campaign
+) -> tuple[Comparison, Comparison]:
+    """Fit a challenger without the rows set aside, and judge it there against the rival and the best arm."""
+    if aside is None:
+        raise _NoComparisonError("without the same id or cluster column then and now, its rows cannot be told apart")
+    if not aside.any():
+        raise _NoComparisonError("it has seen every customer in the history")
+    scores, rows, control = _scores(history, aside, campaign), history[aside], campaign.control_index
+    theirs = rival.model.expect(rows)
+    their_arms = choose_arms(theirs.gain, control, theirs.cost)
+    if not scores.value(their_arms).known:
+        raise _NoComparisonError(f"the {len(rows):,} rows that it never saw have too few buyers")
+
+    log.info("%s: fitting a challenger without %s rows", campaign.name, f"{len(rows):,}")
+    try:
+        ours = fit(history[~aside], campaign, held_out=0).expect(rows)
+    except DataError:
+        raise _NoComparisonError("the history is too small to fit on without the rows that it never saw") from None
+    our_arms = choose_arms(ours.gain, control, ours.cost)
+    best = gain_over_best_arm(scores, our_arms, int(choose_arms(ours.gain.mean(axis=0)[None], control)[0]))
+    best_name = None if best.arm is None else campaign.arm_names[best.arm]
+    return (
+        Comparison(f"model {rival.model_id}", _UNSEEN, len(rows), scores.difference(our_arms, their_arms)),
+        Comparison(_single_arm(best_name), _UNSEEN, len(rows), best.gain),
+    )
+
+
+def _scores(history: pd.DataFrame, aside: NDArray[np.bool_], campaign: Campaign) -> Scores:
+    threads = thread_count(-1)
+    trial = bin_experiment(Experiment.from_frame(history, campaign), threads)[1].take(aside)
+    if len(np.unique(trial.arm)) < trial.n_arms:
+        raise _NoComparisonError(f"the {len(trial):,} rows that it never saw lack an arm")
+    # A later test may have drawn the arms in other shares than the history as a whole.
+    coverage = np.bincount(trial.arm, 1 / trial.propensity) / len(trial)
+    return Scores.of(replace(trial, propensity=trial.propensity * coverage[trial.arm]), threads=threads)
+
+
+def _single_arm(name: str | None) -> str:
+    return f"giving everyone {name}" if name else "the best single arm"
+
+
+def _in_words(comparison: Comparison, campaign: Campaign) -> str:
+    gain, against, where = comparison.gain, comparison.against, f"{comparison.rows:,} {comparison.basis}"
+    if not gain.known:
+        return f"How it compares with {against} cannot be told from {where} ({gain.reason})."
+    if gain.low == gain.high == 0:
+        return f"It makes the same offers as {against} on {where}."
+    finding = "credibly worse than" if gain.below_zero else "better than" if gain.above_zero else "not told apart from"
+    amounts = Figures.of({"policy": gain.to_dict(), "arms": {}}).full(gain.to_dict(), signed=True)
+    return f"It is {finding} {against}: {amounts} {measure(campaign.objective)} per customer, on {where}."
