@@ -124,3 +124,8 @@ def test_the_curve_of_a_large_audience_comes_close_from_a_sample():
     found = allocate(gain, cost, 0, point.budget, caps)
     assert point.expected_gain == pytest.approx(found.gain, rel=0.015)
     assert point.next_1000 == pytest.approx(1000 * found.price, rel=0.05)
+
+
+def test_a_small_budget_is_filled_by_exchanging_customers_within_a_full_arm():
+    gain, cost = np.array([[0, 5.0], [0, 5.5], [0, 9]]), np.array([[0, 1.0], [0, 2], [0, 3]])
+    assert list(allocate(gain, cost, 0, 2.5, [None, 1]).arm) == [0, 1, 0]

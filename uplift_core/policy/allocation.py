@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 from uplift_core.errors import UpliftError
 from uplift_core.forest.jit import kernel
 from uplift_core.policy.frontier import HIGHEST_PRICE, Caps, Frontier, Problem, choose, choose_all, total
+from uplift_core.policy.polish import polish
 from uplift_core.policy.transport import Arms, Ints, Matrix, exchanges
 
 _LOWEST_PRICE = 1e-18
 _LEFTOVER_ROUNDS = 3
 _PRECISION = 1e-7
+_GAP_WORTH_CLOSING = 2e-4
 # A search sums costs in another order, which can end a rounding error above the limit.
 _MARGINS = (0.0, 1e-9)
 
@@ -36,8 +38,8 @@ def allocate(
 ) -> Allocation:
     """`gain` and `cost` are (customers, arms). Ties go to the control, then to the cheaper arm."""
     problem = Problem.of(gain, cost, control, caps)
-    if budget is not None and not budget >= 0:
-        raise UpliftError(f"A budget must be zero or more, not {budget}.")
+    if budget is not None and not (isinstance(budget, int | float | Decimal | np.number) and float(budget) >= 0):
+        raise UpliftError(f"A budget must be zero or more, and a number; not {budget!r}.")
     limit = np.inf if budget is None else float(budget)
 
     arm, price = _within_budget(problem, limit)
@@ -47,8 +49,11 @@ def allocate(
     earned, spent = problem.totals(arm)
     if spent > limit:
         raise UpliftError(f"The cheapest arms for these customers cost {spent:,.2f}, above the budget of {limit:,.2f}.")
-    bound = max(earned, problem.upper_bound(limit, price, tolls)) if price or is_capped else earned
-    return Allocation(arm.astype(np.intp), earned, spent, price, bound)
+    bound = problem.upper_bound(limit, price, tolls) if price or is_capped else earned
+    if price and bound - earned > _GAP_WORTH_CLOSING * abs(bound):
+        arm = polish(problem, arm, limit, price, tolls)
+        earned, spent = problem.totals(arm)
+    return Allocation(arm.astype(np.intp), earned, spent, price, max(bound, earned))
 
 
 def _within_budget(problem: Problem, limit: float) -> tuple[Arms, float]:
