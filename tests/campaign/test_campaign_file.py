@@ -132,3 +132,12 @@ def test_the_reference_has_a_valid_example_and_every_key(parse):
     assert parse(page.split("```yaml")[1].split("```")[0]).name == "autumn"
     sections = (Campaign, spec.Arm, spec.Columns, spec.Source, spec.Budget, spec.Schedule)
     assert [key for section in sections for key in section.model_fields if f"| `{key}` |" not in page] == []
+
+
+def test_model_options_are_read_by_their_spelling(tmp_path):
+    options = "{a: 1.0, b: 1, c: null, d: false, e: sqrt, f: 1e-2, g: }"
+    text = f"name: a\nmargin: 0.4\ncontrol: c\narms: {{c: {{}}, d: {{}}}}\nfeatures: [x]\nmodel_options: {options}"
+    (tmp_path / "a.yaml").write_text(text)
+    campaign = Campaign.from_file(tmp_path / "a.yaml")
+    for read in (campaign, Campaign.from_dict(campaign.model_dump(mode="json"))):
+        assert repr(read.model_options) == repr({"a": 1.0, "b": 1, "c": None, "d": False, "e": "sqrt", "f": 0.01})

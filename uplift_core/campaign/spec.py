@@ -23,6 +23,7 @@ ModelName = Literal[
 ]
 Objective = Literal["profit", "revenue", "conversion"]
 
+_WORDS = {"true": True, "false": False, "null": None, "none": None, "~": None}
 _PERCENTAGE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*%\s*")
 
 
@@ -31,10 +32,21 @@ def _percent_as_share(value: object) -> object:
     return float(Decimal(typed[1]) / 100) if typed else value
 
 
+def _as_spelled(value: object) -> object:
+    """An option has no declared type, and 1 is a count where 1.0 is a share."""
+    if not isinstance(value, str):
+        return value
+    if re.fullmatch(r"[+-]?[0-9]{1,30}", value):
+        return int(value)
+    if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", value):
+        return float(value)
+    return _WORDS.get(value.lower(), value)
+
+
 Share = Annotated[float, BeforeValidator(_percent_as_share)]
 Money = Annotated[float, Field(ge=0)]
 Name = Annotated[str, Field(min_length=1)]
-Option = Annotated[int | float | bool | str, Field(union_mode="left_to_right")]
+Option = Annotated[int | float | bool | str | None, BeforeValidator(_as_spelled)]
 
 
 class _Section(BaseModel):
@@ -157,7 +169,7 @@ class Campaign(_Section):
     blank_revenue: Literal["refuse", "no_purchase"] = "refuse"
     estimate_propensity: bool = False
     features: list[Name] = Field(min_length=1)
-    model: ModelName = "mtruf"
+    model: ModelName = "auto"
     model_options: dict[str, Option] = {}
     source: Source = Source()
     schedule: Schedule = Schedule()
@@ -212,6 +224,11 @@ class Campaign(_Section):
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}", name):
             raise ValueError(f"{name!r} names the DAGs, so use up to 60 letters, digits, `_` and `-`.")
         return name
+
+    @field_validator("model_options")
+    @classmethod
+    def _drop_blank_options(cls, options: dict[str, Option]) -> dict[str, Option]:
+        return {name: value for name, value in options.items() if value != ""}
 
     @field_validator("timezone")
     @classmethod
