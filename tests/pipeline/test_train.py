@@ -39,3 +39,16 @@ def test_history_needs_no_id_and_a_blank_feature_keeps_its_kind(database, sql):
     sql("ALTER TABLE shop.history DROP customer_id; UPDATE shop.history SET region = NULL")
     train(database, campaign())
     assert assign(database, campaign()).customers == 2000
+
+
+@pytest.mark.parametrize(
+    ("role", "value", "message"),
+    [
+        ("redeemed", "CASE WHEN customer_id < '000003' THEN 2 ELSE 0 END", r"neither 0 nor 1 in 3 rows\.$"),
+        ("stratum", "CASE WHEN arm = 'P10' AND keen > 0.9 THEN 'web' ELSE 'shop' END", "rows of the stratum 'web'"),
+    ],
+)
+def test_a_fault_is_told_without_a_row_number(database, role, value, message):
+    source = {"history": f"SELECT *, {value} AS extra FROM shop.history"}
+    with pytest.raises(UpliftError, match=message):
+        train(database, campaign(columns={role: "extra"}, source=source))

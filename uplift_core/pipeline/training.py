@@ -13,6 +13,7 @@ import pandas as pd
 
 from uplift_core.campaign import Campaign
 from uplift_core.data.checks import Results
+from uplift_core.data.features import UNNUMBERED
 from uplift_core.data.suites import check_history, check_history_columns
 from uplift_core.models import fit
 from uplift_core.pipeline.days import resolve_day
@@ -99,4 +100,4 @@ def _canonical(history: pd.DataFrame, campaign: Campaign) -> tuple[pd.DataFrame,
     settings = campaign.model_dump(mode="json", exclude=_NOT_PART_OF_A_FIT)
     inputs = json.dumps([version("uplift-targeting"), settings, history.dtypes.astype(str).to_dict()])
     fingerprint = hashlib.sha256(inputs.encode() + row_hashes[order].tobytes()).hexdigest()
-    return history.take(order).reset_index(drop=True), fingerprint
+    return history.take(order).reset_index(drop=True).rename_axis(UNNUMBERED), fingerprint
