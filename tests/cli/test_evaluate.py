@@ -15,7 +15,7 @@ control: control
 arms: {control: {}, "[b]P10": {percent: 10}}
 features: [city, visits]
 model: mtruf
-model_options: {n_estimators: 20}
+model_options: {n_estimators: 20, min_samples_leaf: 50}
 """
 
 
@@ -59,3 +59,28 @@ def test_the_verdict_is_printed_and_the_report_written(shop, capsys):
 def test_a_report_that_cannot_be_written_is_refused(shop, capsys, report):
     assert run(shop, f"evaluate m later.csv --report {report}") == 2
     assert f"--report {report}" in capsys.readouterr().err
+
+
+def test_labels_are_read_as_in_scoring(shop, capsys):
+    later = pd.read_csv(shop / "later.csv")
+    later.assign(city=later.city.str.upper()).to_csv(shop / "shouted.csv", index=False)
+    printed = [(run(shop, f"evaluate m {name}.csv --json"), capsys.readouterr().out) for name in ("later", "shouted")]
+    assert printed[0] == printed[1]
+
+
+def test_logged_offers_need_their_own_campaign(shop, capsys):
+    later = pd.read_csv(shop / "later.csv")
+    as_targeted = (later.city == "Köln") == (later.arm != "control")
+    logged = later.assign(chance=np.where(as_targeted, 0.8, 0.2))[as_targeted | (later.index % 4 == 0)]
+    logged.to_csv(shop / "logged.csv", index=False)
+    (shop / "logged.yaml").write_text(CAMPAIGN + "columns: {propensity: chance}")
+    (shop / "other.yaml").write_text(CAMPAIGN.replace("0.5", "0.6"))
+
+    assert run(shop, "evaluate m logged.csv") == 2
+    message = capsys.readouterr().err
+    assert "'city' predicts the arm" in message
+    assert "--campaign" in message
+    assert run(shop, "evaluate m logged.csv --campaign logged.yaml --json") == 0
+    assert json.loads(capsys.readouterr().out)["gain_over_arms"]["control"]["value"] == pytest.approx(15, abs=1.5)
+    assert run(shop, "evaluate m logged.csv --campaign other.yaml") == 2
+    assert "changed its margin" in capsys.readouterr().err

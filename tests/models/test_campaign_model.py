@@ -69,6 +69,47 @@ def test_assign_keeps_the_rows_order_and_the_budget():
         model.assign(pd.concat([customers, customers.head(1)]))
 
 
+QUICK = {"model": "mtruf", "model_options": {"n_estimators": 5}}
+
+
+def test_an_index_of_ids_is_the_id(model):
+    customers = experiment(300).set_index("customer_id")
+    assert list(model.assign(customers).customer_id) == list(customers.index)
+    for use in (model.assign, lambda rows: fit(rows, campaign(**QUICK))):
+        with pytest.raises(UpliftError, match="repeated id"):
+            use(pd.concat([customers, customers.head(1)]))
+
+
+def test_a_later_test_may_have_other_shares():
+    terms = campaign().model_dump()["arms"]
+    declared = campaign(arms={name: arm | {"probability": 0.33} for name, arm in terms.items()}, **QUICK)
+    model, later = (
+        fit(experiment(), declared, held_out=0),
+        experiment(seed=1).query("arm != 'control' or index % 3 == 0"),
+    )
+    with pytest.raises(UpliftError, match=r"declared probability.*campaign="):
+        model.evaluate(later)
+    assert model.evaluate(later, campaign=campaign()).arms["control"].value == pytest.approx(4.5, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda model, rows: fit(rows, campaign(**QUICK), seed=-1), "`seed`"),
+        (lambda model, rows: fit(rows, campaign(**QUICK), seed=None), "`seed`"),
+        (lambda model, rows: fit(rows, "a.yaml"), "from_file"),
+        (lambda model, rows: model.evaluate(rows, campaign="a.yaml"), "from_file"),
+        (lambda model, rows: model.predict(rows, n_jobs="x"), "`n_jobs`"),
+        (lambda model, rows: model.assign(rows, budget="5"), "budget"),
+        (lambda model, rows: model.assign(rows.to_dict("list")), "DataFrame"),
+        (lambda model, rows: model.predict(rows.assign(region=[[1]] * len(rows))), "'region' holds lists"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(model, call, message):
+    with pytest.raises(UpliftError, match=message):
+        call(model, experiment(300))
+
+
 def test_another_process_fits_the_same_bytes_and_predicts_the_same(model, tmp_path):
     model.save(tmp_path / "saved")
     script = f"""

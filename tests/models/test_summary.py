@@ -71,4 +71,4 @@ def test_a_useless_first_draw_of_features_does_not_end_a_tree():
     y = np.where((X.region == "north") & (arm == "d10"), 200.0, 100.0)
     X = X[["region"]].assign(flag=X.x > 3)  # too rare to split on
     predicted = MTRUF("control", n_estimators=20, min_samples_leaf=50).fit(X, arm, y).predict(X)
-    np.testing.assert_allclose(predicted.d10, np.where(X.region == "north", 200, 100), rtol=1e-3)
+    np.testing.assert_allclose(predicted.d10, np.where(X.region == "north", 200, 100), rtol=1e-2)

@@ -7,8 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from uplift_core.errors import UpliftError
-
 app = typer.Typer()
 log = logging.getLogger(__name__)
 
@@ -17,27 +15,32 @@ log = logging.getLogger(__name__)
 def evaluate(
     model: Annotated[Path, typer.Argument(help="A model written by `uplift fit`.")],
     data: Annotated[Path, typer.Argument(help="Randomized rows that the model never saw: CSV, Parquet or xlsx.")],
+    campaign: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="This test's columns and design, where they differ from the training test's."
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a report with plots.")] = None,
 ) -> None:
     """Estimate what a model's offers earn per customer, and whether they beat one offer for all."""
-    from uplift_core.cli.files import _check_output
+    from uplift_core.cli.files import check_output
 
     if report:
-        try:
-            _check_output(report, inputs=[model, data])
-        except UpliftError as error:
-            raise UpliftError(str(error).replace("--out", "--report", 1)) from None
+        check_output(report, inputs=[path for path in (model, data, campaign) if path], option="--report")
 
+    from uplift_core.campaign import Campaign
     from uplift_core.data.atomic import write_atomically
     from uplift_core.data.files import naming_file, read_experiment
     from uplift_core.models import load
 
     fitted = load(model)
-    experiment = read_experiment(data, fitted.campaign)
+    settings = Campaign.from_file(campaign) if campaign else None
+    experiment = read_experiment(data, fitted.campaign_to_evaluate(settings), fitted.features)
     log.info("Read %s rows from %s.", f"{len(experiment):,}", data)
     with naming_file(data):
-        evaluation = fitted.evaluate(experiment).to_dict()
+        evaluation = fitted.evaluate(experiment, campaign=settings).to_dict()
     if report:
         from uplift_core.report import evaluation_report
 

@@ -33,7 +33,7 @@ def fit(
     """Learn from a randomized test what each arm earns from each customer."""
     from uplift_core.campaign import Campaign
 
-    _check_output(out, inputs=[data, campaign])
+    check_output(out, inputs=[data, campaign])
     settings = Campaign.from_file(campaign)
 
     from uplift_core import models
@@ -68,7 +68,7 @@ def score(
     if budget is not None and not 0 <= budget < math.inf:
         raise UpliftError(f"--budget must be an amount of zero or more, not {budget:g}. Leave it out for no limit.")
     caps = dict(map(_parse_cap, cap or []))
-    _check_output(out, inputs=[model, customers])
+    check_output(out, inputs=[model, customers])
 
     from uplift_core.data.files import naming_file, read_customers
     from uplift_core.data.offers_file import check_offers_path, write_offers
@@ -98,16 +98,16 @@ def _parse_cap(text: str) -> tuple[str, int | None]:
     return parts[1], None if parts[2] is None else int(parts[2])
 
 
-def _check_output(out: Path, inputs: list[Path]) -> None:
+def check_output(out: Path, inputs: list[Path], option: str = "--out") -> None:
     """Fail now rather than after the long work."""
     try:
         if out.exists() and not out.is_file():
-            raise UpliftError(f"--out {out} is a folder or a device. Name a file.")
+            raise UpliftError(f"{option} {out} is a folder or a device. Name a file.")
         if out.exists() and any(source.exists() and out.samefile(source) for source in inputs):
-            raise UpliftError(f"--out {out} is also an input, and would be overwritten. Name another file.")
+            raise UpliftError(f"{option} {out} is also an input, and would be overwritten. Name another file.")
         tempfile.TemporaryFile(dir=out.parent).close()
     except OSError as error:
-        raise UpliftError(f"--out {out}: cannot write in the folder {out.parent}: {error.strerror}.") from None
+        raise UpliftError(f"{option} {out}: cannot write in the folder {out.parent}: {error.strerror}.") from None
 
 
 def _print_offers_per_arm(offers: "pd.DataFrame", campaign: "Campaign") -> None:

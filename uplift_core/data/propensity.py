@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from uplift_core.campaign.coupons import Floats
 from uplift_core.data.features import as_numbers, refuse_rows
-from uplift_core.errors import DataError
+from uplift_core.errors import DesignError
 
 Indices = NDArray[np.intp]
 
@@ -35,7 +35,7 @@ def shares_within(
         largest = incomplete[counts[incomplete].sum(axis=1).argmax()]
         label, absent = str(strata.iloc[int(np.argmax(stratum == largest))])[:60], arms[counts[largest].argmin()]
         others = f" In all, {len(incomplete):,} lack an arm." * (len(incomplete) > 1)
-        raise DataError(
+        raise DesignError(
             f"Column {strata.name!r}: nobody got the arm {absent!r} among the {counts[largest].sum():,.0f} rows of "
             f"the stratum {label!r}.{others} Arms can only be compared where all were tried: {remedy}"
         )
@@ -51,7 +51,7 @@ def logged_propensity(column: pd.Series, arm: Indices, unit: Indices, arms: Sequ
         excess = np.bincount(unit, weight - 1)
         # A thin arm may lack its rarest, heaviest rows by chance, so only a gross misfit counts.
         if abs(excess.sum()) > max(_TOLERANCE * np.linalg.norm(excess), len(arm) / 3):
-            raise DataError(
+            raise DesignError(
                 f"Column {column.name!r} does not fit the arms: weighted by it, the rows of {name!r} stand for "
                 f"{weight.mean():.0%} of all rows instead of 100%. It must hold the probability of the arm that "
                 "the row received, and every row must have had a chance of every arm."

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -13,9 +14,9 @@ import pandas as pd
 from uplift_core.campaign import Campaign
 from uplift_core.campaign.coupons import Coupons, Floats
 from uplift_core.data.atomic import write_atomically
-from uplift_core.data.experiment import Experiment, require_unique_ids
+from uplift_core.data.experiment import Experiment, require_campaign, require_unique_ids, with_id_column
 from uplift_core.data.features import Feature, as_table
-from uplift_core.errors import ModelFileError, UpliftError
+from uplift_core.errors import DesignError, ModelFileError, UpliftError
 from uplift_core.evaluation import Evaluation, Fingerprint, evaluate
 from uplift_core.forest.binning import Binner, Bins
 from uplift_core.forest.jit import thread_count
@@ -94,7 +95,10 @@ class CampaignModel:
         self, customers: pd.DataFrame, budget: float | None = None, n_jobs: int = -1, *, caps: NamedCaps | None = None
     ) -> Plan:
         """What `assign` returns, together with what lies behind it."""
+        if not isinstance(budget, int | float | Decimal | np.number | None):
+            raise UpliftError(f"A budget is a number, or None for no limit; not {budget!r}.")
         id_column, limits = self.campaign.columns.id, self._caps(caps)
+        customers = with_id_column(as_table(customers), id_column)
         require_unique_ids(customers, id_column, "A customer can get only one offer, so list each once.")
         gain, cost = self.expect(customers, n_jobs)
         found = allocate(gain, cost, self.campaign.control_index, budget, limits)
@@ -112,15 +116,43 @@ class CampaignModel:
         arm = self.policy_tree.arms(self.binner.transform(as_table(customers)))
         return pd.Series(pd.array(self.campaign.arm_names, dtype="str").take(arm), customers.index, name="arm")
 
-    def evaluate(self, frame: pd.DataFrame, truth: pd.DataFrame | None = None, n_jobs: int = -1) -> Evaluation:
-        """What the model's offers earn on randomized rows. Rows that it was trained on are refused."""
-        names = [feature.name for feature in self.features]
-        campaign = self.campaign.model_copy(update={"features": names})
-        self.fingerprint.refuse_overlap(Experiment.from_frame(frame, campaign))
+    def evaluate(
+        self,
+        frame: pd.DataFrame,
+        truth: pd.DataFrame | None = None,
+        n_jobs: int = -1,
+        *,
+        campaign: Campaign | None = None,
+    ) -> Evaluation:
+        """What the model's offers earn on randomized rows. Rows that it was trained on are refused.
+
+        `campaign` gives these rows' columns and design, where they are not those of the training test.
+        """
+        settings = self.campaign_to_evaluate(campaign)
         value, cost = (
-            pd.DataFrame(part, frame.index, campaign.arm_names) for part in self._value_and_cost(frame, n_jobs)
+            pd.DataFrame(part, frame.index, settings.arm_names) for part in self._value_and_cost(frame, n_jobs)
         )
-        return evaluate(value, frame, campaign, cost, truth, n_jobs=n_jobs)
+        # Codes that were categories in training stay so, however much they look like numbers.
+        rows = as_table(frame).astype({each.name: "category" for each in self.features if each.kind == "category"})
+        try:
+            self.fingerprint.refuse_overlap(Experiment.from_frame(rows, settings))
+            return evaluate(value, rows, settings, cost, truth, n_jobs=n_jobs)
+        except DesignError as error:
+            if campaign is not None:
+                raise
+            raise DesignError(
+                f"{error} The training test's design was assumed; give these rows' own with `--campaign FILE`, "
+                "or `campaign=` in Python."
+            ) from None
+
+    def campaign_to_evaluate(self, given: Campaign | None) -> Campaign:
+        """The columns and design of `given`, or else of the training test, with the model's features."""
+        campaign, names = self.campaign if given is None else given, [feature.name for feature in self.features]
+        self.check_serves(campaign)
+        for role, column in campaign.columns.named.items():
+            if column in names:
+                raise UpliftError(f"The `{role}` column {column!r} is a feature of the model. Name a copy of it.")
+        return campaign.model_copy(update={"features": names})
 
     def summary(self) -> dict[str, Any]:
         """What is known of the model, as JSON would hold it."""
@@ -138,6 +170,7 @@ class CampaignModel:
 
     def check_serves(self, campaign: Campaign) -> None:
         """Refuse a campaign whose offers or economics are no longer those that the model learned."""
+        require_campaign(campaign)
         then, now = _economics(self.campaign), _economics(campaign)
         if changed := [key for key in then if then[key] != now[key]]:
             raise UpliftError(
