@@ -18,7 +18,7 @@ from uplift_core.forest.table_prior import SCALES, Questions
 from uplift_core.forest.table_sweep import MOST_TRIED, feature_use, move_tables
 from uplift_core.forest.tables import N_CELLS, N_SPLITS, TABLE, UNUSED, Singles
 
-_NO_EFFECT_ODDS = 0.5  # of the arms not differing on average
+_NO_EFFECT_ODDS = 1.0  # of the arms not differing on average
 _LEVEL_ODDS = (1.0, 1 / 3)  # of categories having their own baselines, and their own effects
 _BASELINE_SWEEPS = 3
 _CAREFUL_SWEEPS = 9  # while scores still move far, the likelihood is linearized several times a sweep
@@ -104,18 +104,23 @@ class Chain:
         # Scores plus residuals: moves change the residuals alone, and the scores follow from this.
         self._targets = (self._fixed[0] + offset).astype(np.float32)
 
-    def run(self, n_sweeps: int, known_use: Floats) -> Draws:
-        """`known_use` (layers, features) favours features that another model has found to matter."""
-        kept = range(int(_BURN_IN * n_sweeps), n_sweeps)
-        tables, use = [], np.zeros_like(known_use)
-        additive = np.zeros((use.shape[1], len(self._fixed), N_BINS))
-        for sweep in range(n_sweeps):
+    def run(self, n_sweeps: int, n_stretches: int, known_use: Floats) -> list[Draws]:
+        """Averages over stretches of the chain. `known_use` favours features that another model found to matter."""
+        first_kept = int(_BURN_IN * n_sweeps)
+        for sweep in range(first_kept):
             self._sweep(sweep, sweep < _SEARCH * n_sweeps, known_use)
-            if sweep in kept:
-                tables.append(self._mean_tables(1 / len(kept)))
-                additive[self._categories] += self._level_means / len(kept)
-                additive[0] += self._fixed_mean[:, None] / len(kept)
-                use += feature_use(self._state, use.shape[1], UNUSED) / len(kept)
+        stretches = np.array_split(np.arange(first_kept, n_sweeps), n_stretches)
+        return [self._average(sweeps.tolist(), known_use) for sweeps in stretches]
+
+    def _average(self, sweeps: list[int], known_use: Floats) -> Draws:
+        tables, use, weight = [], np.zeros_like(known_use), 1 / len(sweeps)
+        additive = np.zeros((use.shape[1], len(self._fixed), N_BINS))
+        for sweep in sweeps:
+            self._sweep(sweep, False, known_use)
+            tables.append(self._mean_tables(weight))
+            additive[self._categories] += weight * self._level_means
+            additive[0] += weight * self._fixed_mean[:, None]
+            use += weight * feature_use(self._state, use.shape[1], UNUSED)
         return Draws(np.concatenate(tables), additive, use)
 
     def _sweep(self, sweep: int, searching: bool, known_use: Floats) -> None:

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
+from uplift_core.forest.binning import Bins
 from uplift_core.forest.criteria import Floats
 from uplift_core.forest.jit import run_all
 from uplift_core.forest.table_chain import Chain, Design, Draws, Likelihood
@@ -19,6 +21,7 @@ POWER = 0.3
 _NON_EVENTS_PER_EVENT = 4
 _LEAST_NON_EVENTS = 3000  # per arm
 _LARGEST_LOGIT = 12.0
+_STRETCHES = 3
 
 
 class Effort(NamedTuple):
@@ -26,9 +29,17 @@ class Effort(NamedTuple):
     n_sweeps: int
 
 
-class Fitted(NamedTuple):
-    tables: Tables
-    use: Floats  # (layers, features)
+@dataclass(frozen=True)
+class Chance:
+    """Log odds from several stretches of the chains. Their chances are averaged, not the log odds: a rare event
+    that may or may not be far likelier for someone is, on average, likelier than the middle says."""
+
+    opinions: tuple[Tables, ...]
+
+    def expect(self, bins: Bins, regressors: Singles) -> Floats:
+        return np.asarray(
+            sum(expit(tables.score(bins, regressors, 1)) for tables in self.opinions) / len(self.opinions)
+        )
 
 
 @dataclass(frozen=True)
@@ -73,8 +84,10 @@ class TableLearner:
     seed: tuple[int, ...]
     threads: int
 
-    def chance(self, trial: Trial, regressors: Singles, design: Design, known_use: Floats | None = None) -> Fitted:
-        """The log odds of the outcome being one.
+    def chance(
+        self, trial: Trial, regressors: Singles, design: Design, known_use: Floats | None = None
+    ) -> tuple[Chance, Floats]:
+        """The chance of the outcome being one, and how much each layer of tables asks of each feature.
 
         Rare events carry the information, so each chain reads all of them and its own sample of the other rows.
         """
@@ -92,37 +105,41 @@ class TableLearner:
                 happened[rows].astype(np.float32), weight[rows].astype(np.float32), -np.log(arm_chance[rows])
             )
 
-        return self._average(trial, regressors, design, known_use, sample)
+        draws, curves = self._draw(trial, regressors, design, known_use, sample, _STRETCHES)
+        opinions = tuple(Tables.compact(tables, curves, additive) for tables, additive, _ in draws)
+        return Chance(opinions), np.mean([use for *_, use in draws], axis=0)
 
-    def amount(self, trial: Trial, regressors: Singles, design: Design, known_use: Floats | None = None) -> Fitted:
+    def amount(self, trial: Trial, regressors: Singles, design: Design, known_use: Floats | None = None) -> Tables:
         """The logarithm of the power mean of a positive outcome."""
         logarithm = np.log(trial.outcome)
         weight = _information(trial.with_outcome(logarithm))
         likelihood = _Amount(logarithm.astype(np.float32), weight.astype(np.float32))
-        return self._average(trial, regressors, design, known_use, lambda _: (np.arange(len(trial)), likelihood))
+        everyone = np.arange(len(trial))
+        draws, curves = self._draw(trial, regressors, design, known_use, lambda _: (everyone, likelihood), 1)
+        tables = np.concatenate([draw.tables for draw in draws])
+        tables["values"] /= len(draws)
+        return Tables.compact(tables, curves, np.mean([draw.additive for draw in draws], axis=0))
 
-    def _average(
+    def _draw(
         self,
         trial: Trial,
         regressors: Singles,
         design: Design,
         known_use: Floats | None,
         sample: Callable[[int], tuple[NDArray[np.intp], Likelihood]],
-    ) -> Fitted:
+        n_stretches: int,
+    ) -> tuple[list[Draws], Singles]:
         questions, n_chains = Questions.of(trial.bins, trial.layout), self.effort.n_chains
         known = np.zeros((2, trial.bins.shape[1])) if known_use is None else known_use
 
-        def run(number: int) -> Draws:
+        def run(number: int) -> list[Draws]:
             rows, likelihood = sample(number)
             chain = Chain(
                 trial.bins[rows], trial.arm[rows], regressors[:, rows], likelihood, design, questions, self._rng(number)
             )
-            draws = chain.run(self.effort.n_sweeps, known)
-            draws.tables["values"] /= n_chains
-            return draws
+            return chain.run(self.effort.n_sweeps, n_stretches, known)
 
-        tables, additive, use = zip(*run_all(run, range(n_chains), self.threads), strict=True)
-        return Fitted(Tables.compact(tables, questions.curves, np.mean(additive, axis=0)), np.mean(use, axis=0))
+        return [draw for draws in run_all(run, range(n_chains), self.threads) for draw in draws], questions.curves
 
     def _rng(self, stream: int) -> np.random.Generator:
         # A stream of its own: the arms may have been drawn by a generator with the very same seed.

@@ -1,6 +1,5 @@
 """Sums of decision tables: trees that ask every row the same few questions, times a curve in one more feature."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -74,9 +73,9 @@ class Tables:
             raise ValueError("a table points outside the model")
 
     @classmethod
-    def compact(cls, parts: Sequence[NDArray[Any]], curves: Singles, additive: NDArray[Any]) -> Self:
+    def compact(cls, tables: NDArray[Any], curves: Singles, additive: NDArray[Any]) -> Self:
         """The sum of the tables and of `additive` (features, channels, bins), in as few tables as hold it."""
-        tables, additive = np.concatenate(parts), additive.astype(np.float64)
+        additive = additive.astype(np.float64)
         used, top = tables["features"] != UNUSED, tables["features"].max(axis=1, initial=0)
         simple = (~used | (tables["features"] == top[:, None])).all(axis=1)
         np.add.at(additive, (top[simple], tables["channel"][simple]), _by_bin(tables[simple], curves))

@@ -8,13 +8,12 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from uplift_core.campaign.coupons import Coupons, Floats
 from uplift_core.forest.binning import Bins, Layout
 from uplift_core.forest.jit import blocks, run_all
 from uplift_core.forest.table_chain import Design, Term
-from uplift_core.forest.table_models import Effort, TableLearner
+from uplift_core.forest.table_models import Chance, Effort, TableLearner
 from uplift_core.forest.tables import Singles, Tables
 from uplift_core.forest.trial import Trial
 from uplift_core.models.archive import stored
@@ -43,7 +42,7 @@ class Appeal:
     @classmethod
     def learn(cls, buyers: Trial, shares: Floats, coupons: Coupons, learner: TableLearner) -> Self:
         ones, design = np.ones((1, len(buyers)), np.float32), Design((Term(10.0, 8),), 0, buyers.n_arms)
-        usual = replace(learner, effort=_FIRST_GUESS).amount(buyers, ones, design).tables
+        usual = replace(learner, effort=_FIRST_GUESS).amount(buyers, ones, design)
         per_arm = usual.score(buyers.bins, np.repeat(ones[:, :, None], buyers.n_arms, axis=2), learner.threads)
         pricing = Pricing.learn(buyers, _own(per_arm, buyers), coupons)
         log_basket = per_arm[:, buyers.control]
@@ -95,14 +94,14 @@ class Appeal:
 class Flow:
     """Money that moves with some chance: a purchase, or a refund beyond all purchases."""
 
-    chance: Tables | None  # None where it always does
+    chance: Chance | None  # None where it always does
     amount: Tables
     pricing: Pricing
 
     def expect(self, bins: Bins, regressors: Singles) -> tuple[Floats, Floats, Floats]:
         """The chance, the expected amount and the expected discount if every coupon is redeemed."""
         log_amount = self.amount.score(bins, regressors, 1)
-        chance = expit(self.chance.score(bins, regressors, 1)) if self.chance else np.ones_like(log_amount)
+        chance = self.chance.expect(bins, regressors) if self.chance else np.ones_like(log_amount)
         amount = chance * self.pricing.basket(log_amount)
         return chance, amount, amount * self.pricing.share(log_amount)
 
@@ -116,7 +115,7 @@ class Hurdle:
     appeal: Appeal
     purchase: Flow
     refund: Flow | None
-    redemption: Tables | None
+    redemption: Chance | None
 
     def predict(self, bins: Bins, threads: int) -> Floats:
         def block(rows: slice) -> Floats:
@@ -125,7 +124,7 @@ class Hurdle:
             if self.refund:
                 revenue = revenue - self.refund.expect(*described)[1]
             if self.redemption:
-                discount = discount * expit(self.redemption.score(*described, 1))
+                discount = discount * self.redemption.expect(*described)
             return np.hstack([self.coupons.value(np.arange(chance.shape[1]), revenue, discount, chance), discount])
 
         return np.vstack(run_all(block, blocks(len(bins), _ROW_BLOCK // 4) or [slice(0)], threads))
@@ -141,10 +140,12 @@ def learn_hurdle(history: History, effort: Effort, seed: int, threads: int) -> H
     def flow(amount: Floats) -> Flow:
         moved, chance, use = amount > 0, None, None
         if not moved.all():
-            chance, use = next(learners).chance(trial.with_outcome(moved.astype(np.float64)), regressors, appeal.design(False))
+            chance, use = next(learners).chance(
+                trial.with_outcome(moved.astype(np.float64)), regressors, appeal.design(False)
+            )
             use[0] = 0  # what moves the effect on buying is likely to move that on the basket; baselines differ
         rows = _subset(trial, moved, amount)
-        size = next(learners).amount(rows, regressors[:, moved], appeal.design(True), use).tables
+        size = next(learners).amount(rows, regressors[:, moved], appeal.design(True), use)
         own = np.broadcast_to(regressors[:, moved, None], (len(regressors), len(rows), trial.n_arms))
         return Flow(chance, size, Pricing.learn(rows, _own(size.score(rows.bins, own, threads), rows), coupons))
 
@@ -154,7 +155,7 @@ def learn_hurdle(history: History, effort: Effort, seed: int, threads: int) -> H
         rows = _subset(trial, on_offer > 0, (history.discount > 0).astype(np.float64))
         # Weighted by the money at stake: a large discount is redeemed more often than a small one.
         rows = replace(rows, propensity=rows.propensity / on_offer[on_offer > 0])
-        redemption = next(learners).chance(rows, regressors[:, on_offer > 0], appeal.design(False)).tables
+        redemption = next(learners).chance(rows, regressors[:, on_offer > 0], appeal.design(False))[0]
     return Hurdle(coupons, appeal, purchase, refund, redemption)
 
 

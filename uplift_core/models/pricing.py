@@ -13,8 +13,8 @@ from uplift_core.models.archive import stored
 
 _GRID_POINTS = 96
 _QUANTILES = 200
-_SMOOTHING = 0.25  # in log basket
-_PRIOR_BUYERS = 30.0
+_SMOOTHING = 0.15  # in log basket
+_PRIOR_BUYERS = 10.0
 
 
 @stored
