@@ -33,6 +33,7 @@ class Case:
     training: pd.DataFrame
     customers: pd.DataFrame  # features only
     profit: Floats  # the truth for `customers`, by arm
+    cost: Floats  # likewise
 
     @classmethod
     def draw(cls, worlds: ModuleType, name: str, seed: int) -> Self:
@@ -42,7 +43,8 @@ class Case:
             raise UpliftError(f"World {name} must list its arms as its campaign does, with control first.")
         judged = world.sample(JUDGED_ROWS, seed=JUDGED_SEED)
         features = campaign.select_features(judged.frame.columns)
-        return cls(campaign, np.asarray(world.shares), world.sample().frame, judged.frame[features], judged.profit)
+        training = world.sample().frame
+        return cls(campaign, np.asarray(world.shares), training, judged.frame[features], judged.profit, judged.cost)
 
     @property
     def size(self) -> tuple[int, int]:

@@ -39,11 +39,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name in names:
         case = Case.draw(worlds, name, options.seed)
         best = case.profit.max(axis=1).mean()
+        ours = {model: judge(case, model, options.threads) for model in options.models}
         score = Score(
             world=name,
             perfect=best,
             single=case.regret(case.profit.mean(axis=0).argmax()),
-            ours={model: our_regret(case, model, options.threads) for model in options.models},
+            ours={model: regret for model, (regret, _) in ours.items()},
+            real_cost={model: cost for model, (_, cost) in ours.items() if cost},
             peers=given.get(name, {}) if given else peer_regrets(case, peers, options.threads, options.cached),
             trees=affordable_trees(*case.size) if runs_forests else None,
         )
@@ -53,10 +55,16 @@ def main(argv: Sequence[str] | None = None) -> None:
         print(line)
 
 
-def our_regret(case: Case, model: str, threads: int) -> float:
-    fitted = fit(case.training, case.campaign, model=model, n_jobs=threads)
-    offers = fitted.assign(case.customers, n_jobs=threads)
-    return case.regret(pd.Index(case.campaign.arm_names).get_indexer(pd.Index(offers["arm"])))
+def judge(case: Case, model: str, threads: int) -> tuple[float, float | None]:
+    """The regret without a budget, and the real over the expected cost with one; None if nearly nobody gets an offer."""
+    # The held-out stage only reports: the model is the same without it.
+    fitted = fit(case.training, case.campaign, model=model, n_jobs=threads, held_out=0)
+    free = fitted.assign(case.customers, n_jobs=threads)
+    bound = fitted.assign(case.customers, budget=free["expected_cost"].sum() / 2, n_jobs=threads)
+    arms, bound_arms = (pd.Index(case.campaign.arm_names).get_indexer(pd.Index(each["arm"])) for each in (free, bound))
+    if (bound_arms != case.campaign.control_index).mean() < 0.01 or not bound["expected_cost"].any():
+        return case.regret(arms), None
+    return case.regret(arms), case.cost[np.arange(len(bound)), bound_arms].sum() / bound["expected_cost"].sum()
 
 
 def peer_regrets(case: Case, peers: Sequence[str], threads: int, cached_only: bool) -> PeerRegrets:

@@ -1,7 +1,7 @@
 """Regrets by world, and how ours compare with the best peer's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import geometric_mean
 
 LEFT_OUT = "-"
@@ -17,6 +17,7 @@ class Score:
     ours: dict[str, float]
     peers: dict[str, float | None]  # None where a peer is left out; no entry where it has not run
     trees: int | None = None
+    real_cost: dict[str, float] = field(default_factory=dict)  # over the expected cost, under a budget
 
     @property
     def best_peer(self) -> float | None:
@@ -65,6 +66,13 @@ class Scoreboard:
                 lines.append(
                     f"{model} over the best peer, on {len(ratios)} of {len(scores)} worlds: "
                     f"geometric mean {geometric_mean(ratios.values()):.3f}, worst {ratios[worst]:.3f} ({worst})"
+                )
+            if costs := {score.world: score.real_cost[model] for score in scores if model in score.real_cost}:
+                astray = ", ".join(f"{world} {cost:.3f}" for world, cost in costs.items() if abs(cost - 1) > 0.1)
+                lines.append(
+                    f"{model}, real over expected cost at half of its unlimited cost, on {len(costs)} worlds: geometric "
+                    f"mean {geometric_mean(costs.values()):.3f}, from {min(costs.values()):.3f} to "
+                    f"{max(costs.values()):.3f}; more than 10 % off: {astray or 'none'}"
                 )
         if absent := [peer for peer in self.peers if any(peer not in score.peers for score in scores)]:
             lines.append(f"Incomplete: {NOT_RUN} marks the worlds on which {', '.join(absent)} did not run.")
