@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.cases import DEFAULT_MODEL, Case, load_worlds, run_command, select_worlds, world_parser
@@ -56,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def judge(case: Case, model: str, threads: int) -> tuple[float, float | None]:
-    """The regret without a budget, and the real over the expected cost with one; None if nearly nobody gets an offer."""
+    """The regret without a budget, and the real over the expected cost with one (None if few get an offer)."""
     # The held-out stage only reports: the model is the same without it.
     fitted = fit(case.training, case.campaign, model=model, n_jobs=threads, held_out=0)
     free = fitted.assign(case.customers, n_jobs=threads)

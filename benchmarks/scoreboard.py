@@ -70,7 +70,7 @@ class Scoreboard:
             if costs := {score.world: score.real_cost[model] for score in scores if model in score.real_cost}:
                 astray = ", ".join(f"{world} {cost:.3f}" for world, cost in costs.items() if abs(cost - 1) > 0.1)
                 lines.append(
-                    f"{model}, real over expected cost at half of its unlimited cost, on {len(costs)} worlds: geometric "
+                    f"{model}, real over expected cost at half its unlimited cost, on {len(costs)} worlds: geometric "
                     f"mean {geometric_mean(costs.values()):.3f}, from {min(costs.values()):.3f} to "
                     f"{max(costs.values()):.3f}; more than 10 % off: {astray or 'none'}"
                 )
