@@ -57,16 +57,19 @@ class Fingerprint:
     def refuse_overlap(self, experiment: Experiment) -> None:
         """Raise DataError if more than a few of these rows are training rows."""
         require_columns(experiment.features, self.features, "feature")
-        keys, rows = _keys(experiment, self.features, self.buyers_only)
-        sampled, share = keys < self.limit, len(keys) / (len(keys) + self.customers or 1)
-        overlap = self._overlap(keys[sampled], share)
-        if overlap >= _LEAST_OVERLAP and not self._drawn_anew(keys[sampled], experiment.propensity[rows[sampled]]):
+        if overlap := max(each._seen_in(experiment) for each in (self, *self.parts)):
             raise DataError(
                 f"The model was trained on {'these rows' if overlap > 0.9 else f'about {overlap:.0%} of these rows'}, "
                 "so figures from them would flatter it. Evaluate on rows that were kept out of its training."
             )
-        for part in self.parts:
-            part.refuse_overlap(experiment)
+
+    def _seen_in(self, experiment: Experiment) -> float:
+        keys, rows = _keys(experiment, self.features, self.buyers_only)
+        sampled, share = keys < self.limit, len(keys) / (len(keys) + self.customers or 1)
+        overlap = self._overlap(keys[sampled], share)
+        if overlap < _LEAST_OVERLAP or self._drawn_anew(keys[sampled], experiment.propensity[rows[sampled]]):
+            return 0.0
+        return overlap
 
     def _overlap(self, keys: Keys, share: float) -> float:
         """The part of the new rows that are training rows, or zero if chance explains the matches."""
