@@ -17,6 +17,7 @@ margin: 0.5
 control: control
 arms: {control: {}, "[b]P10": {percent: 10}}
 features: [city, visits]
+model: mtruf
 model_options: {n_estimators: 20}
 """
 FIT = "fit test.csv --campaign autumn.yaml --out"
