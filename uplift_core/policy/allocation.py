@@ -38,8 +38,8 @@ def allocate(
 ) -> Allocation:
     """`gain` and `cost` are (customers, arms). Ties go to the control, then to the cheaper arm."""
     problem = Problem.of(gain, cost, control, caps)
-    if budget is not None and not (isinstance(budget, int | float | Decimal | np.number) and float(budget) >= 0):
-        raise UpliftError(f"A budget must be zero or more, and a number; not {budget!r}.")
+    if budget is not None and not budget >= 0:
+        raise UpliftError(f"A budget must be zero or more, not {budget}.")
     limit = np.inf if budget is None else float(budget)
 
     arm, price = _within_budget(problem, limit)
