@@ -187,6 +187,7 @@ def test_arrays_work_by_position(forest):
         (lambda X, arm, y: (X, arm, y.mask(y.index == 7).rename("spend")), "'spend' has no outcome in row 7"),
         (lambda X, arm, y: (X, arm.mask(arm.index == 7), y), "'arm' has no arm in row 7"),
         (lambda X, arm, y: (X, arm, y.mask(y.index == 7, np.inf)), "infinite outcome in row 7"),
+        (lambda X, arm, y: (X, arm, y.mask(y.index == 7, 1e40)), r"outcome beyond 1e\+15 in row 7"),
         (lambda X, arm, y: (X, arm, y.set_axis(y.index + 1)), "another index"),
         (lambda X, arm, y: (X, arm, y[:-1]), "one value for each of the 300 rows"),
         (lambda X, arm, y: (X, ["control"] * len(X), y), "Every row is in the control arm"),

@@ -15,6 +15,8 @@ from uplift_core.data.periods import find_periods
 from uplift_core.data.propensity import Indices, group_codes, logged_propensity, observed_shares, shares_within
 from uplift_core.errors import CampaignError, DataError, DesignError
 
+MAX_OUTCOME = 1e15  # leaves are single precision, and sum squares
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -92,6 +94,7 @@ def finite_outcomes(column: pd.Series, name: str, remedy: str = "") -> Floats:
     values = as_numbers(column, name)
     refuse_rows(pd.Series(np.isnan(values), index=column.index), name, "no outcome", remedy)
     refuse_rows(pd.Series(np.isinf(values), index=column.index), name, "an infinite outcome")
+    refuse_rows(pd.Series(np.abs(values) > MAX_OUTCOME, index=column.index), name, f"an outcome beyond {MAX_OUTCOME:g}")
     return values
 
 

@@ -23,13 +23,13 @@ Result = TypeVar("Result")
 
 @cache
 def _digest(folder: Path) -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()[:12]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()[:8]
 
 
 def kernel(function: Kernel) -> Kernel:
     """Compile on first use. Callers validate indices: numba will not."""
     # numba's cache watches only the kernel's own file, and would keep stale copies of what it calls.
-    function.__qualname__ += f"_{_digest(Path(__file__).parent)}"
+    function.__qualname__ += f"_{_digest(Path(__file__).parent)}{_digest(Path(function.__code__.co_filename).parent)}"
     options = {"nogil": True, "error_model": "numpy"}
     try:
         return cast(Kernel, numba.njit(function, cache=True, **options))

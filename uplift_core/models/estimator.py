@@ -83,6 +83,7 @@ class UpliftEstimator(BaseEstimator):  # type: ignore[misc]
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share in how the predicted effects differ between customers."""
+        check_is_fitted(self)
         return effect_importance(lambda bins: self.predictor_.predict(bins, self._threads()), self.sample_)
 
     def learn(self, trial: Trial) -> Predictor:
