@@ -103,7 +103,10 @@ def simulate(scenario: Scenario, rng: np.random.Generator) -> pd.DataFrame:
     bought = rng.random(len(who)) < buying_chance(x, scenario.effect)[who, arm[who]] * taste[who]
     basket = mean_basket(x)[who] * rng.lognormal(-(BASKET_SIGMA**2) / 2, BASKET_SIGMA, len(who))
     return pd.DataFrame(x[who], columns=FEATURES).assign(
-        customer=who, arm=pd.Categorical.from_codes(arm[who], ARMS), propensity=propensity[who], revenue=bought * basket
+        customer=who,
+        arm=pd.Categorical.from_codes(arm[who], pd.Index(ARMS)),
+        propensity=propensity[who],
+        revenue=bought * basket,
     )
 
 
@@ -118,7 +121,7 @@ def learn(history: pd.DataFrame) -> Rule:
 def one_campaign(scenario: Scenario, rng: np.random.Generator) -> Iterator[tuple[str, Estimate, float]]:
     """Each figure's name, its estimate and its true value."""
     policy, frame = scenario.policy or learn(simulate(scenario, rng)), simulate(scenario, rng)
-    chosen = pd.Series(pd.Categorical.from_codes(policy(frame[FEATURES].to_numpy()), ARMS))
+    chosen = pd.Series(pd.Categorical.from_codes(policy(frame[FEATURES].to_numpy()), pd.Index(ARMS)))
     found = evaluate(chosen, frame, campaign_of(scenario), n_jobs=1)
     x, truth = population(scenario.effect)
     value, arm_values = float(truth[np.arange(len(x)), policy(x)].mean()), truth.mean(axis=0)
