@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from uplift_core.forest.binning import N_BINS, Bins
 from uplift_core.forest.criteria import Floats
 from uplift_core.forest.table_evidence import TOGETHER
-from uplift_core.forest.table_moves import Rows, Scratch, State, move_levels, normal_equations
+from uplift_core.forest.table_moves import Rows, Scratch, State, move_levels, normal_equations, shift_residuals
 from uplift_core.forest.table_prior import SCALES, Questions
 from uplift_core.forest.table_sweep import MOST_TRIED, feature_use, move_tables
 from uplift_core.forest.tables import N_CELLS, N_SPLITS, TABLE, UNUSED, Singles
@@ -25,6 +25,8 @@ _CAREFUL_SWEEPS = 9  # while scores still move far, the likelihood is linearized
 _SEARCH, _BURN_IN = 0.3, 0.4  # shares of the sweeps
 _BASELINE_MOVES = 0.4  # later on, the share of the baseline's tables that a sweep moves: decisions rest on the others
 _LARGEST_FIXED_STEP = 1.5
+_EVIDENCE_PER_QUESTION = 3.0
+_UNLIKELY_WITHOUT_MEAN = 0.1  # effects that vary, yet average exactly zero
 
 
 class Likelihood(Protocol):
@@ -100,6 +102,7 @@ class Chain:
         shape = len(self._categories), len(design.terms) + n_arms, N_BINS
         self._levels, self._level_means = np.zeros((2, *shape), dtype=np.float32)
         self._fixed, self._fixed_mean = np.zeros((2, len(design.terms) + n_arms))
+        self._liveliness = 1.0  # scales the odds of effects that vary
         self._fixed[0], offset = likelihood.start
         # Scores plus residuals: moves change the residuals alone, and the scores follow from this.
         self._targets = (self._fixed[0] + offset).astype(np.float32)
@@ -107,8 +110,11 @@ class Chain:
     def run(self, n_sweeps: int, n_stretches: int, known_use: Floats) -> list[Draws]:
         """Averages over stretches of the chain. `known_use` favours features that another model found to matter."""
         first_kept = int(_BURN_IN * n_sweeps)
+        n_searching = int(_SEARCH * n_sweeps)
         for sweep in range(first_kept):
-            self._sweep(sweep, sweep < _SEARCH * n_sweeps, known_use)
+            if sweep == n_searching:
+                self._drop_unproven()
+            self._sweep(sweep, sweep < n_searching, known_use)
         stretches = np.array_split(np.arange(first_kept, n_sweeps), n_stretches)
         return [self._average(sweeps.tolist(), known_use) for sweeps in stretches]
 
@@ -135,7 +141,26 @@ class Chain:
         for part in np.array_split(order, 4) if sweep < _CAREFUL_SWEEPS else [order]:
             if sweep < _CAREFUL_SWEEPS:
                 self._linearize()
-            move_tables(self._rows, self._questions, self._state, part, searching, known_use, self._rng, self._scratch)
+            move_tables(
+                self._rows,
+                self._questions,
+                self._state,
+                part,
+                searching,
+                self._liveliness,
+                known_use,
+                self._rng,
+                self._scratch,
+            )
+
+    def _drop_unproven(self) -> None:
+        """The search leaves chance patterns behind, which moves of one question at a time are slow to clear."""
+        state = self._state
+        weak = state.evidence < _EVIDENCE_PER_QUESTION * (state.features != UNUSED).sum(axis=1)
+        for table in np.flatnonzero(weak & (self._layer > 0)).tolist():
+            shift_residuals(self._rows, self._questions.curves, state, table, 1.0, self._scratch)
+            state.features[table] = UNUSED
+            state.right_bins[table] = state.values[table] = state.means[table] = state.evidence[table] = 0
 
     def _linearize(self) -> None:
         scores = self._targets - self._rows.residual
@@ -156,6 +181,7 @@ class Chain:
         evidence = (whitened**2 + np.log(priors)).sum(axis=1) / 2 - np.log(roots.diagonal(0, 1, 2)).sum(axis=1)
         evidence[0] += np.log(_NO_EFFECT_ODDS * len(SCALES))
         pick = np.argmax(evidence + self._rng.gumbel(size=len(priors)))
+        self._liveliness = _UNLIKELY_WITHOUT_MEAN if pick == 0 else 1.0
         self._fixed_mean = np.linalg.solve(roots[pick].T, whitened[pick])
         step = np.linalg.solve(roots[pick].T, whitened[pick] + self._rng.standard_normal(len(pull))) - self._fixed
 
@@ -169,7 +195,7 @@ class Chain:
     def _move_levels(self, kind: int) -> None:
         channels = slice(kind, kind + 1 if kind < len(self._design.terms) else None)
         for feature, values, means in zip(self._categories.tolist(), self._levels, self._level_means, strict=True):
-            odds = _LEVEL_ODDS[min(kind, 1)]
+            odds = _LEVEL_ODDS[1] * self._liveliness if kind else _LEVEL_ODDS[0]
             move_levels(self._rows, feature, kind, odds, values[channels].ravel(), means[channels].ravel(), self._rng)
 
     def _mean_tables(self, weight: float) -> NDArray[Any]:

@@ -57,7 +57,7 @@ class Scratch(NamedTuple):
 
 
 @kernel
-def _shift_residuals(rows: Rows, curves: Singles, state: State, table: int, sign: float, scratch: Scratch) -> None:
+def shift_residuals(rows: Rows, curves: Singles, state: State, table: int, sign: float, scratch: Scratch) -> None:
     """Add the table's contribution times `sign`, leaving each row's cell and factor in `scratch`."""
     cells, factor, residual, arm = scratch.cells, scratch.factor, rows.residual, rows.arm
     per_arm, feature = state.kind[table] == len(rows.regressors), state.features[table, CURVE_SLOT]
@@ -160,7 +160,7 @@ def move_table(
     scratch: Scratch,
 ) -> None:
     """Redraw the question in `slot` among the features `tried`, whose prior log odds are given."""
-    _shift_residuals(rows, questions.curves, state, table, 1.0, scratch)
+    shift_residuals(rows, questions.curves, state, table, 1.0, scratch)
     per_arm = state.kind[table] == len(rows.regressors)
     n_arms, others = state.values.shape[1] if per_arm else 1, 0
     for split in range(N_SPLITS):
@@ -197,7 +197,7 @@ def move_table(
                 cells[into, PULL] += histogram[group_of_cell[cell] + arm, bin_, PULL] * height
     state.scale[table], state.evidence[table], _ = draw_scale(cells, rng)
     _draw_values(cells, state.scale[table], state.values[table].reshape(-1), state.means[table].reshape(-1), rng)
-    _shift_residuals(rows, questions.curves, state, table, -1.0, scratch)
+    shift_residuals(rows, questions.curves, state, table, -1.0, scratch)
 
 
 @kernel

@@ -48,9 +48,11 @@ def _pick_slot(state: State, table: int, rng: np.random.Generator) -> int:
 
 
 @kernel
-def _odds_of_asking(state: State, table: int, slot: int) -> float:
+def _odds_of_asking(state: State, table: int, slot: int, liveliness: float) -> float:
     """A table is the likelier to be switched on, the more of its layer are: with no effect, nearly all stay off."""
     odds, n_on, n_off = 1.0 if slot == CURVE_SLOT else _SPLIT_ODDS, _PRIOR_ON, _PRIOR_OFF
+    if state.kind[table] > 0:
+        n_on *= liveliness
     for other in range(len(state.kind)):
         is_on = False
         for place in range(N_SPLITS + 1):
@@ -92,6 +94,7 @@ def move_tables(
     state: State,
     order: Ints,
     searching: bool,
+    liveliness: float,
     known_use: Floats,
     rng: np.random.Generator,
     scratch: Scratch,
@@ -100,6 +103,6 @@ def move_tables(
         slot = _pick_slot(state, table, rng)
         if searching:
             state.scale[table] = max(state.scale[table], _SEARCH_SCALE)
-        odds = _SEARCH_ODDS if searching else _odds_of_asking(state, table, slot)
+        odds = _SEARCH_ODDS if searching else _odds_of_asking(state, table, slot, liveliness)
         tried, log_odds = _pick_features(state, table, slot, odds, known_use, rng)
         move_table(rows, questions, state, table, slot, tried, log_odds, rng, scratch)
