@@ -98,7 +98,7 @@ def simulate(scenario: Scenario, rng: np.random.Generator) -> pd.DataFrame:
         arm = np.where(rng.random(n_customers) < EXPLORE, arm, chosen)
         propensity = EXPLORE * np.array(scenario.shares)[arm] + (1 - EXPLORE) * (arm == chosen)
     if scenario.episodes > 1:
-        taste = 10.0 * (rng.random(n_customers) < 0.1)  # a tenth of the customers make every purchase
+        taste[:] = 10.0 * (rng.random(n_customers) < 0.1)  # a tenth of the customers make every purchase
     who = np.repeat(np.arange(n_customers), 1 + rng.poisson(scenario.episodes - 1, n_customers))
     bought = rng.random(len(who)) < buying_chance(x, scenario.effect)[who, arm[who]] * taste[who]
     basket = mean_basket(x)[who] * rng.lognormal(-(BASKET_SIGMA**2) / 2, BASKET_SIGMA, len(who))

@@ -4,7 +4,7 @@ Buying is far less noisy than revenue, and arms teach each other through how dee
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,7 @@ class Appeal:
         ones, design = np.ones((1, len(buyers)), np.float32), Design((Term(10.0, 8),), 0, buyers.n_arms)
         usual = replace(learner, effort=_FIRST_GUESS).amount(buyers, ones, design)
         per_arm = usual.score(buyers.bins, np.repeat(ones[:, :, None], buyers.n_arms, axis=2), learner.threads)
-        pricing = Pricing.learn(buyers, _own(per_arm, buyers), coupons)
+        pricing = Pricing.learn(buyers, _own(per_arm, buyers.arm), coupons)
         log_basket = per_arm[:, buyers.control]
         depth = pricing.share(np.repeat(log_basket[:, None], buyers.n_arms, axis=1))
         edges = np.quantile(log_basket, np.arange(1, _BASKET_BINS) / _BASKET_BINS)
@@ -73,17 +73,17 @@ class Appeal:
 
         def own(rows: slice) -> tuple[Bins, Singles]:
             bins, regressors = self.describe(trial.bins[rows])
-            return bins, regressors[:, np.arange(len(bins)), trial.arm[rows]]
+            return bins, _own(regressors, trial.arm[rows])
 
         bins, regressors = zip(*run_all(own, blocks(len(trial), _ROW_BLOCK), threads), strict=True)
         layout = Layout(np.append(trial.layout.n_bins, _BASKET_BINS), np.append(trial.layout.is_category, False))
         return replace(trial, bins=np.vstack(bins), layout=layout), np.hstack(regressors)
 
     def design(self, for_amounts: bool) -> Design:
-        """Priors in the order of `describe`. Offers move the chance of buying far more than the basket."""
+        """Priors in the order of `describe`, and then of `_with_lift`. Offers move buying far more than the basket."""
         by_dose, n_arms = self.top_dose > 0, len(self.shares)
         if for_amounts:
-            terms = Term(10.0, 8), Term(0.15, 0), Term(0.04, 0), Term(0.07, 2), Term(0.01, 4 * by_dose)
+            terms = Term(10.0, 8), Term(0.15, 0), Term(0.04, 0), Term(0.07, 2), Term(0.01, 4 * by_dose), Term(0.1, 0)
             return Design(terms, 2, n_arms)
         terms = Term(10.0, 12), Term(0.7, 0), Term(0.15, 0), Term(0.3, 3), Term(0.01, 6 * by_dose)
         return Design(terms, 4 if by_dose else 8, n_arms)
@@ -97,11 +97,12 @@ class Flow:
     chance: Chance | None  # None where it always does
     amount: Tables
     pricing: Pricing
+    control: int
 
     def expect(self, bins: Bins, regressors: Singles) -> tuple[Floats, Floats, Floats]:
         """The chance, the expected amount and the expected discount if every coupon is redeemed."""
+        chance, regressors = _with_lift(self.chance, bins, regressors, self.control)
         log_amount = self.amount.score(bins, regressors, 1)
-        chance = self.chance.expect(bins, regressors) if self.chance else np.ones_like(log_amount)
         amount = chance * self.pricing.basket(log_amount)
         return chance, amount, amount * self.pricing.share(log_amount)
 
@@ -145,9 +146,17 @@ def learn_hurdle(history: History, effort: Effort, seed: int, threads: int) -> H
             )
             use[0] = 0  # what moves the effect on buying is likely to move that on the basket; baselines differ
         rows = _subset(trial, moved, amount)
-        size = next(learners).amount(rows, regressors[:, moved], appeal.design(True), use)
-        own = np.broadcast_to(regressors[:, moved, None], (len(regressors), len(rows), trial.n_arms))
-        return Flow(chance, size, Pricing.learn(rows, _own(size.score(rows.bins, own, threads), rows), coupons))
+
+        def lifted(block: slice) -> Singles:
+            described = appeal.describe(rows.bins[block, :-1])
+            return _own(_with_lift(chance, *described, trial.control)[1], rows.arm[block])
+
+        own = np.hstack(run_all(lifted, blocks(len(rows), _ROW_BLOCK // 4), threads))
+        size = next(learners).amount(rows, own, appeal.design(True), use)
+        log_typical = _own(
+            size.score(rows.bins, np.broadcast_to(own[:, :, None], (*own.shape, trial.n_arms)), threads), rows.arm
+        )
+        return Flow(chance, size, Pricing.learn(rows, log_typical, coupons), trial.control)
 
     purchase, refund = flow(revenue), flow(-revenue) if (revenue < 0).any() else None
     on_offer, redemption = coupons.discount(trial.arm, revenue), None
@@ -163,8 +172,19 @@ def _dose(depth: Floats) -> Floats:
     return np.asarray(depth / (depth + _HALF_DOSE))
 
 
-def _own(per_arm: Floats, trial: Trial) -> Floats:
-    return np.asarray(per_arm[np.arange(len(trial)), trial.arm])
+def _with_lift(model: Chance | None, bins: Bins, regressors: Singles, control: int) -> tuple[Floats, Singles]:
+    """The chance, and one more regressor for the amount: how much each arm raises the chance.
+
+    The few buyers cannot show by themselves for whom an offer changes the basket, but it is likely those whom it moves.
+    """
+    chance = model.expect(bins, regressors) if model else np.ones(regressors.shape[1:])
+    logs = np.log(np.maximum(chance, 1e-12))
+    return chance, np.concatenate([regressors, [logs - logs[:, [control]]]], dtype=np.float32)
+
+
+def _own(per_arm: NDArray[Any], arm: NDArray[np.intp]) -> NDArray[Any]:
+    """From (..., rows, arms), each row's entry for the arm that it received."""
+    return np.asarray(per_arm[..., np.arange(len(arm)), arm])
 
 
 def _subset(trial: Trial, rows: NDArray[np.bool_], outcome: Floats) -> Trial:
