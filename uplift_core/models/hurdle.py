@@ -83,8 +83,15 @@ class Appeal:
         """Priors in the order of `describe`, and then of `_with_lift`. Offers move buying far more than the basket."""
         by_dose, n_arms = self.top_dose > 0, len(self.shares)
         if for_amounts:
-            terms = Term(10.0, 8), Term(0.15, 0), Term(0.04, 0), Term(0.07, 2), Term(0.01, 4 * by_dose), Term(0.1, 0)
-            return Design(terms, 2, n_arms)
+            with_lift = (
+                Term(10.0, 8),
+                Term(0.15, 0),
+                Term(0.04, 0),
+                Term(0.07, 2),
+                Term(0.01, 4 * by_dose),
+                Term(0.1, 0),
+            )
+            return Design(with_lift, 2, n_arms)
         terms = Term(10.0, 12), Term(0.7, 0), Term(0.15, 0), Term(0.3, 3), Term(0.01, 6 * by_dose)
         return Design(terms, 4 if by_dose else 8, n_arms)
 
