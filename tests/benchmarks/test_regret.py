@@ -33,7 +33,8 @@ class World:
         x = np.arange(rows or self.rows) % 2
         arm = np.random.default_rng([self.seed, seed]).integers(2, size=len(x))
         frame = pd.DataFrame({"x": x, "arm": np.array(self.arms)[arm], "revenue": 100.0 + 100 * x * arm})
-        return SimpleNamespace(frame=frame, profit=np.column_stack([50.0 + 0 * x, 40.0 + 40 * x]))
+        cost = np.column_stack([0.0 * x, 10.0 + 10 * x])
+        return SimpleNamespace(frame=frame, cost=cost, profit=np.column_stack([50.0 + 0 * x, 40.0 + 40 * x]))
 """
 
 

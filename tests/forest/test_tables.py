@@ -64,12 +64,12 @@ def test_splits_are_drawn_in_proportion_to_prior_times_evidence():
 
     draws = [_draw_split(summed, questions, np.array([0]), np.zeros(1), 4.0, rng) for _ in range(5000)]
 
-    cuts = [7 if place == UNUSED else 7 - bin(right & 0xFF).count("1") for place, right in draws]
+    cuts = [7 - bin(right & 0xFF).count("1") for *_, right in draws]
     sides = [np.eye(2)[(bins[:, 0] > cut) * 1] for cut in range(7)]
     weights = [log_evidence(side, precision, residual, 0.5) for side in sides] + np.log(
         questions.split_chance[0, 0, :7]
     )
-    np.testing.assert_allclose(np.bincount(cuts, minlength=8) / 5000, softmax([*weights, 0]), atol=0.02)
+    np.testing.assert_allclose(np.bincount(cuts, minlength=7) / 5000, softmax(weights), atol=0.02)
 
 
 def test_the_normal_equations_are_those_of_the_full_design():

@@ -183,7 +183,7 @@ def test_unknown_models_and_options_are_named():
     with pytest.raises(UpliftError, match="no model 'forest'"):
         fit(experiment(300), campaign(), model="forest")
     with pytest.raises(UpliftError, match=r"model_options\.trees"):
-        fit(experiment(300), campaign(model_options={"trees": 5}))
+        fit(experiment(300), campaign(model="cts", model_options={"trees": 5}))
 
 
 def test_copied_trees_predict_as_lightgbm_does():

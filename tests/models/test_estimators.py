@@ -90,11 +90,11 @@ def test_a_small_control_shows_no_effect_where_there_is_none(forest):
     X, arm = rng.normal(size=(20_000, 4)), rng.choice(ARMS, 20_000, p=[0.1, 0.45, 0.45])
     y = rng.normal(50 + 20 * X[:, 0], 5)
 
-    def effect_on_the_best_customers(**options):
-        predicted = forest("control", n_estimators=40, **options).fit(X, arm, y).predict(X[X[:, 0] > 1.28])
-        return (predicted.d20 - predicted.control).mean()
+    def effect_at_either_end(**options):
+        predicted = forest("control", n_estimators=40, **options).fit(X, arm, y).predict(X)
+        return max(abs((predicted.d20 - predicted.control)[side * X[:, 0] > 1.28].mean()) for side in (1, -1))
 
-    assert abs(effect_on_the_best_customers()) < 1 < 3 < effect_on_the_best_customers(local_centring=False)
+    assert effect_at_either_end() < 1 < 3 < effect_at_either_end(local_centring=False)
 
 
 def test_intervals_for_a_truth_value_as_the_arm():

@@ -23,6 +23,7 @@ from uplift_core.forest.tables import N_CELLS, N_SPLITS, UNUSED, Singles, locate
 from uplift_core.forest.trees import goes_right
 
 CURVE_SLOT = N_SPLITS
+_SPLIT_ODDS = 0.5  # against a curve
 # The Gaussian likelihood holds only near the current scores, so values grow by at most this much a move.
 _LARGEST_STEP = 0.5
 
@@ -95,9 +96,9 @@ def _histograms(
 @kernel
 def _draw_curve(
     histograms: Floats, questions: Questions, tried: Ints, log_odds: Floats, prior: float, rng: np.random.Generator
-) -> tuple[int, int]:
-    """A place in `tried`, or UNUSED, and the curve."""
-    best, place, chosen = gumbel(rng), UNUSED, 0
+) -> tuple[float, int, int]:
+    """The winning draw, its place in `tried` and its curve."""
+    best, place, chosen = -np.inf, 0, 0
     for candidate in range(len(tried)):
         for shape in range(N_CURVES):
             chance = questions.curve_chance[tried[candidate], shape]
@@ -107,16 +108,16 @@ def _draw_curve(
                 drawn = evidence + log_odds[candidate] + np.log(chance) + gumbel(rng)
                 if drawn > best:
                     best, place, chosen = drawn, candidate, curve
-    return place, chosen
+    return best, place, chosen
 
 
 @kernel
 def _draw_split(
     histograms: Floats, questions: Questions, tried: Ints, log_odds: Floats, prior: float, rng: np.random.Generator
-) -> tuple[int, np.uint64]:
-    """A place in `tried`, or UNUSED, and the bins that go right."""
-    best = gumbel(rng)
-    place, right_bins, work, gap = UNUSED, np.uint64(0), np.empty((4, N_BINS)), np.uint64(1) << np.uint64(MISSING)
+) -> tuple[float, int, np.uint64]:
+    """The winning draw, its place in `tried` and the bins that go right."""
+    best, place = -np.inf, 0
+    right_bins, work, gap = np.uint64(0), np.empty((4, N_BINS)), np.uint64(1) << np.uint64(MISSING)
     for candidate in range(len(tried)):
         feature = tried[candidate]
         is_category, has_gaps = questions.is_category[feature], questions.has_gaps[feature]
@@ -126,14 +127,14 @@ def _draw_split(
                 chance = questions.split_chance[feature, gaps_left, bin_]
                 if chance == 0:
                     continue
-                drawn = work[0, bin_] + log_odds[candidate] + np.log(chance) + gumbel(rng)
+                drawn = work[0, bin_] + log_odds[candidate] + np.log(_SPLIT_ODDS * chance) + gumbel(rng)
                 if drawn > best:
                     best, place, right_bins = drawn, candidate, np.uint64(1) << np.uint64(bin_)
                     if not is_category:
                         gaps_right = gaps_left == 0 if has_gaps else 2 * bin_ < questions.n_bins[feature]
                         above = ~(right_bins + (right_bins - np.uint64(1)))
                         right_bins = above if gaps_right else above & ~gap
-    return place, right_bins
+    return best, place, right_bins
 
 
 @kernel
@@ -159,12 +160,19 @@ def move_table(
     rng: np.random.Generator,
     scratch: Scratch,
 ) -> None:
-    """Redraw the question in `slot` among the features `tried`, whose prior log odds are given."""
+    """Redraw the question in `slot` among the features `tried`, whose prior log odds are given.
+
+    A curve and a split compete wherever the table has room for either, so that a step can replace a slope.
+    """
     shift_residuals(rows, questions.curves, state, table, 1.0, scratch)
-    per_arm = state.kind[table] == len(rows.regressors)
-    n_arms, others = state.values.shape[1] if per_arm else 1, 0
+    per_arm, features = state.kind[table] == len(rows.regressors), state.features[table]
+    features[slot] = UNUSED
+    n_arms, others, free, has_curve = state.values.shape[1] if per_arm else 1, 0, UNUSED, features[CURVE_SLOT] != UNUSED
     for split in range(N_SPLITS):
-        others |= (state.features[table, split] != UNUSED and split != slot) << split
+        if features[split] == UNUSED:
+            free, state.right_bins[table, split] = split, 0
+        else:
+            others |= 1 << split
     # Rows are grouped by their answers to the other splits, and by arm.
     group_of_cell, n_groups = np.empty(N_CELLS, dtype=np.int64), 0
     for cell in range(N_CELLS):
@@ -173,28 +181,31 @@ def move_table(
     factor = rows.regressors[0 if per_arm else state.kind[table]] if slot == CURVE_SLOT else scratch.factor
     histograms = _histograms(rows, factor, group_of_cell, per_arm, n_groups, tried, scratch)
 
-    prior, right_bins = 1 / state.scale[table] ** 2, np.uint64(0)
     # A table that asks nothing is switched off, so there the evidence to beat is that of no table.
-    asks_more = others != 0 or (slot != CURVE_SLOT and state.features[table, CURVE_SLOT] != UNUSED)
-    if asks_more:
-        without = curve_evidence(histograms[0], np.ones(N_BINS, np.float32), prior)
-        for candidate in range(len(tried)):
-            log_odds[candidate] -= without
-    if slot == CURVE_SLOT:
-        place, state.curve[table] = _draw_curve(histograms, questions, tried, log_odds, prior, rng)
-    else:
-        place, right_bins = _draw_split(histograms, questions, tried, log_odds, prior, rng)
-        state.right_bins[table, slot] = right_bins
-    state.features[table, slot] = UNUSED if place == UNUSED else tried[place]
+    is_on, prior, heights = others != 0 or has_curve, 1 / state.scale[table] ** 2, np.ones(N_BINS, np.float32)
+    best, place, right_bins = gumbel(rng) + is_on * curve_evidence(histograms[0], heights, prior), 0, np.uint64(0)
+    asked = UNUSED
+    if free != UNUSED:
+        drawn, at, drawn_bins = _draw_split(histograms, questions, tried, log_odds, prior, rng)
+        if drawn > best:
+            best, place, asked, right_bins = drawn, at, free, drawn_bins
+    if not has_curve:
+        drawn, at, curve = _draw_curve(histograms, questions, tried, log_odds, prior, rng)
+        if drawn > best:
+            place, asked, right_bins, heights = at, CURVE_SLOT, np.uint64(0), questions.curves[curve]
+            state.curve[table] = curve
+    if asked != UNUSED:
+        features[asked] = tried[place]
+    if free != UNUSED:
+        state.right_bins[table, free] = right_bins
 
-    cells, histogram = np.zeros((n_arms * N_CELLS, 2)), histograms[max(place, 0)]
-    for cell in range(N_CELLS if asks_more or place != UNUSED else 0):
+    cells, histogram = np.zeros((n_arms * N_CELLS, 2)), histograms[place]
+    for cell in range(N_CELLS if is_on or asked != UNUSED else 0):
         for arm in range(n_arms * (cell & others == cell)):
             for bin_ in range(N_BINS):
-                height = questions.curves[state.curve[table], bin_] if slot == CURVE_SLOT and place != UNUSED else 1.0
-                into = arm * N_CELLS + (cell | np.int64(goes_right(right_bins, np.uint8(bin_))) << slot)
-                cells[into, PRECISION] += histogram[group_of_cell[cell] + arm, bin_, PRECISION] * height * height
-                cells[into, PULL] += histogram[group_of_cell[cell] + arm, bin_, PULL] * height
+                into = arm * N_CELLS + (cell | np.int64(goes_right(right_bins, np.uint8(bin_))) << max(free, 0))
+                cells[into, PRECISION] += histogram[group_of_cell[cell] + arm, bin_, PRECISION] * heights[bin_] ** 2
+                cells[into, PULL] += histogram[group_of_cell[cell] + arm, bin_, PULL] * heights[bin_]
     state.scale[table], state.evidence[table], _ = draw_scale(cells, rng)
     _draw_values(cells, state.scale[table], state.values[table].reshape(-1), state.means[table].reshape(-1), rng)
     shift_residuals(rows, questions.curves, state, table, -1.0, scratch)

@@ -8,7 +8,7 @@ import numpy as np
 from uplift_core.forest.criteria import Floats
 from uplift_core.forest.jit import kernel
 from uplift_core.forest.splitting import Ints
-from uplift_core.forest.table_moves import CURVE_SLOT, Rows, Scratch, State, move_table
+from uplift_core.forest.table_moves import Rows, Scratch, State, move_table
 from uplift_core.forest.table_prior import Questions
 from uplift_core.forest.tables import N_SPLITS, UNUSED
 
@@ -16,7 +16,7 @@ _FEATURES_TRIED = 12
 MOST_TRIED = 3 * _FEATURES_TRIED
 _FEATURE_CONCENTRATION = 4.0  # how many proven questions it takes to halve the chance of the unproven features
 _ACROSS_LAYERS = 0.3  # what a feature's use in one layer says for it in the other
-_SPLIT_ODDS = 0.5  # of a slot holding a split, against none; a curve's are even
+_QUESTION_ODDS = 0.5  # of one more question, against none
 _PRIOR_ON, _PRIOR_OFF = 0.5, 2.0  # imagined tables in each layer
 # An interaction is found by way of questions that prove little alone, so a search asks more readily.
 _SEARCH_ODDS, _SEARCH_SCALE = 2.0, 0.1
@@ -36,21 +36,21 @@ def feature_use(state: State, n_features: int, without: int) -> Floats:
 
 @kernel
 def _pick_slot(state: State, table: int, rng: np.random.Generator) -> int:
-    """The curve, a split in use, or one of the free splits."""
+    """One of the questions asked, or a free slot."""
     free = UNUSED
-    for split in range(N_SPLITS):
-        if state.features[table, split] == UNUSED:
-            free = split
+    for slot in range(N_SPLITS + 1):
+        if state.features[table, slot] == UNUSED and free == UNUSED:
+            free = slot
     while True:
         slot = int(rng.random() * (N_SPLITS + 1))
-        if slot in (CURVE_SLOT, free) or state.features[table, slot] != UNUSED:
+        if slot == free or state.features[table, slot] != UNUSED:
             return slot
 
 
 @kernel
 def _odds_of_asking(state: State, table: int, slot: int, liveliness: float) -> float:
     """A table is the likelier to be switched on, the more of its layer are: with no effect, nearly all stay off."""
-    odds, n_on, n_off = 1.0 if slot == CURVE_SLOT else _SPLIT_ODDS, _PRIOR_ON, _PRIOR_OFF
+    n_on, n_off = _PRIOR_ON, _PRIOR_OFF
     if state.kind[table] > 0:
         n_on *= liveliness
     for other in range(len(state.kind)):
@@ -58,10 +58,10 @@ def _odds_of_asking(state: State, table: int, slot: int, liveliness: float) -> f
         for place in range(N_SPLITS + 1):
             is_on |= state.features[other, place] != UNUSED and not (other == table and place == slot)
         if other == table and is_on:
-            return odds
+            return _QUESTION_ODDS
         if other != table and (state.kind[other] == 0) == (state.kind[table] == 0):
             n_on, n_off = n_on + is_on, n_off + (not is_on)
-    return odds * n_on / n_off
+    return _QUESTION_ODDS * n_on / n_off
 
 
 @kernel
