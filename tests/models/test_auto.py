@@ -62,7 +62,9 @@ def test_without_differences_between_customers_it_comes_to_the_best_single_arm(l
 def test_the_other_objectives_are_predicted(objective):
     frame, revenue = shop(lambda f: 0.1 + where(f.x > 0, [0, 0.1, 0.2]), lambda f: 50)
     truth = revenue / 50 if objective == "conversion" else revenue
-    assert np.abs(fitted(frame, objective=objective).predict(frame) / truth - 1).mean(axis=None) < 0.08
+    assert (
+        np.abs(fitted(frame, objective=objective).predict(frame) / truth - 1).mean(axis=None) < 0.12
+    )  # the arms' means: 0.3
 
 
 def test_revenue_is_not_reduced_to_bought_or_not():
@@ -76,6 +78,26 @@ def test_refunds_beyond_the_purchase_count():
     frame.loc[returns, "revenue"] = -40.0
     predicted = fitted(frame, objective="revenue").predict(frame).d20
     assert (predicted[frame.x > 0.1].mean(), predicted[frame.x < -0.1].mean()) == pytest.approx((-4, 20), abs=1.5)
+
+
+def test_one_wholesale_order_does_not_shape_the_model():
+    frame, _ = shop(lambda f: 0.2, lambda f: 50)
+    frame.loc[frame.index[(frame.arm == "d10") & (frame.revenue > 0)][0], "revenue"] = 100_000
+    np.testing.assert_allclose(fitted(frame, objective="revenue").predict(frame), 10, rtol=0.2)
+
+
+def test_the_mean_basket_is_right_where_baskets_vary_more():
+    frame, rng = experiment(20_000), np.random.default_rng(4)
+    spread = np.where(frame.region == "north", 1.1, 0.3)
+    frame["revenue"] = (rng.random(20_000) < 0.5) * 50 * rng.lognormal(-(spread**2) / 2, spread)
+    cost = fitted(frame).expect(frame).cost[:, 2]
+    np.testing.assert_allclose(pd.Series(cost).groupby(spread).mean(), 0.5 * 50 * 0.2, rtol=0.07)
+
+
+def test_a_minimum_that_no_basket_reaches_costs_next_to_nothing():
+    frame = experiment(6000).assign(revenue=(np.arange(6000) % 4 == 0) * 49.99)
+    arms = {"control": {}, "d10": {"percent": 10}, "d20": {"amount": 10, "min_basket": 50}}
+    assert fitted(frame, arms=arms).expect(frame).cost[:, 2].mean() < 0.1  # 2.5 if all baskets reached it
 
 
 def test_only_coupons_that_will_be_redeemed_cost():

@@ -1,7 +1,7 @@
 """The two regressions that decision tables serve: the chance of an event, and the size of a positive amount."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.special import expit
 from uplift_core.forest.binning import Bins
 from uplift_core.forest.criteria import Floats
 from uplift_core.forest.jit import run_all
-from uplift_core.forest.table_chain import Chain, Design, Draws, Likelihood
+from uplift_core.forest.table_chain import Chain, Design, Draws, Likelihood, Term
 from uplift_core.forest.table_prior import Questions
 from uplift_core.forest.tables import Singles, Tables
 from uplift_core.forest.trial import Trial
@@ -22,6 +22,7 @@ _NON_EVENTS_PER_EVENT = 4
 _LEAST_NON_EVENTS = 3000  # per arm
 _LARGEST_LOGIT = 12.0
 _STRETCHES = 3
+_LEAST_EXCESS = 1e-4
 
 
 class Effort(NamedTuple):
@@ -43,6 +44,19 @@ class Chance:
 
 
 @dataclass(frozen=True)
+class Amount:
+    """A power mean, and how far the plain mean lies above it, which grows with how widely the amounts vary."""
+
+    typical: Tables
+    spread: Tables
+    excess: float  # per unit of spread
+
+    def log_expect(self, bins: Bins, regressors: Singles, threads: int = 1) -> Floats:
+        spread = np.exp(self.spread.score(bins, regressors[:1], threads))
+        return np.asarray(self.typical.score(bins, regressors, threads) + np.log1p(self.excess * spread))
+
+
+@dataclass(frozen=True)
 class _Event:
     happened: Singles
     weight: Singles
@@ -60,7 +74,7 @@ class _Event:
 
 
 @dataclass(frozen=True)
-class _Amount:
+class _PowerMean:
     log_amount: Singles
     weight: Singles
 
@@ -109,11 +123,24 @@ class TableLearner:
         opinions = tuple(Tables.compact(tables, curves, additive) for tables, additive, _ in draws)
         return Chance(opinions), np.mean([use for *_, use in draws], axis=0)
 
-    def amount(self, trial: Trial, regressors: Singles, design: Design, known_use: Floats | None = None) -> Tables:
+    def amount(self, trial: Trial, regressors: Singles, design: Design, known_use: Floats | None = None) -> Amount:
+        """The mean of a positive outcome."""
+        typical = self.power_mean(trial, regressors, design, known_use)
+        log_ratio = np.log(trial.outcome) - typical.score_received(trial, regressors, self.threads)
+        # Never negative, and far less noisy than the ratio itself, whose mean is one plus the mean of this.
+        excess = np.expm1(log_ratio) - np.expm1(POWER * log_ratio) / POWER + _LEAST_EXCESS
+        lighter = replace(self, effort=self.effort._replace(n_chains=min(self.effort.n_chains, 2), n_sweeps=30))
+        spread = lighter.power_mean(
+            trial.with_outcome(excess), regressors[:1], Design((Term(10.0, 4),), 2, trial.n_arms)
+        )
+        foreseen = np.exp(spread.score_received(trial, regressors[:1], self.threads))
+        return Amount(typical, spread, float((trial.weight * excess).sum() / (trial.weight * foreseen).sum()))
+
+    def power_mean(self, trial: Trial, regressors: Singles, design: Design, known_use: Floats | None = None) -> Tables:
         """The logarithm of the power mean of a positive outcome."""
         logarithm = np.log(trial.outcome)
         weight = _information(trial.with_outcome(logarithm))
-        likelihood = _Amount(logarithm.astype(np.float32), weight.astype(np.float32))
+        likelihood = _PowerMean(logarithm.astype(np.float32), weight.astype(np.float32))
         everyone = np.arange(len(trial))
         draws, curves = self._draw(trial, regressors, design, known_use, lambda _: (everyone, likelihood), 1)
         tables = np.concatenate([draw.tables for draw in draws])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from uplift_core.forest.binning import N_BINS, Bins
 from uplift_core.forest.jit import blocks, kernel, run_all
 from uplift_core.forest.trees import ROW_BLOCK, goes_right
+from uplift_core.forest.trial import Trial
 
 N_SPLITS = 3
 N_CELLS = 1 << N_SPLITS
@@ -112,6 +113,11 @@ class Tables:
 
         run_all(fill, blocks(len(bins), ROW_BLOCK), threads)
         return scores
+
+    def score_received(self, trial: Trial, regressors: Singles, threads: int) -> NDArray[np.float64]:
+        """Each row's score under the arm that it received, from that arm's `regressors` (regressors, rows)."""
+        per_arm = np.broadcast_to(regressors[:, :, None], (*regressors.shape, trial.n_arms))
+        return trial.received(self.score(trial.bins, per_arm, threads))
 
 
 def _by_bin(tables: NDArray[Any], curves: Singles) -> Singles:

@@ -65,6 +65,10 @@ class Trial:
         bought = None if self.bought is None else self.bought[rows]
         return replace(self, bought=bought, **{name: getattr(self, name)[rows] for name in aligned})
 
+    def received(self, per_arm: NDArray[Any], rows: slice = slice(None)) -> NDArray[Any]:
+        """From (..., rows, arms), each row's entry for the arm that it received."""
+        return np.asarray(per_arm[..., np.arange(per_arm.shape[-2]), self.arm[rows]])
+
     def with_outcome(self, outcome: Floats) -> Self:
         return replace(self, outcome=outcome)
 

@@ -15,7 +15,7 @@ from uplift_core.data.features import Feature
 from uplift_core.errors import ModelFileError
 from uplift_core.evaluation import Fingerprint
 from uplift_core.forest.binning import Binner
-from uplift_core.forest.table_models import Chance
+from uplift_core.forest.table_models import Amount, Chance
 from uplift_core.forest.tables import Tables
 from uplift_core.forest.trees import Trees
 
@@ -25,7 +25,7 @@ MAX_BYTES = 1 << 30  # unpacked
 
 Stored = TypeVar("Stored", bound=type)
 _CLASSES: dict[str, type] = {
-    cls.__name__: cls for cls in (Binner, Chance, Coupons, Feature, Fingerprint, Tables, Trees)
+    cls.__name__: cls for cls in (Amount, Binner, Chance, Coupons, Feature, Fingerprint, Tables, Trees)
 }
 
 

@@ -44,6 +44,7 @@ RIVALS: dict[str, Rival] = {
 
 def learn_auto(history: History, seed: int, threads: int) -> Predictor:
     """Predicts each arm's objective and then each arm's discount."""
+    history = history.without_outliers()
     trial, n_arms = history.trial, history.trial.n_arms
     if not (history.revenue > 0).any():
         return Mix((), np.zeros((0, 2 * n_arms)), np.append(trial.arm_means, np.zeros(n_arms)))
@@ -72,7 +73,9 @@ def _rival_weights(history: History, seed: int, threads: int) -> dict[str, float
             predicted[member, folds == fold] = predictor.predict(bins, each)[:, : trial.n_arms]
 
     run_all(cross_fit, range(_FOLDS), threads)
-    return dict(zip(RIVALS, stack(trial, predicted[0], predicted[1:]).tolist(), strict=True))
+    weights = stack(trial, predicted[0], predicted[1:])
+    # The hurdle model gains more from all rows and longer chains than its rivals do, so a narrow lead counts little.
+    return dict(zip(RIVALS, (weights * weights.sum()).tolist(), strict=True))
 
 
 def stack(trial: Trial, favourite: Floats, rivals: Floats) -> Floats:

@@ -4,7 +4,7 @@ Buying is far less noisy than revenue, and arms teach each other through how dee
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from uplift_core.campaign.coupons import Coupons, Floats
 from uplift_core.forest.binning import Bins, Layout
 from uplift_core.forest.jit import blocks, run_all
 from uplift_core.forest.table_chain import Design, Term
-from uplift_core.forest.table_models import Chance, Effort, TableLearner
+from uplift_core.forest.table_models import Amount, Chance, Effort, TableLearner
 from uplift_core.forest.tables import Singles, Tables
 from uplift_core.forest.trial import Trial
 from uplift_core.models.archive import stored
@@ -42,9 +42,9 @@ class Appeal:
     @classmethod
     def learn(cls, buyers: Trial, shares: Floats, coupons: Coupons, learner: TableLearner) -> Self:
         ones, design = np.ones((1, len(buyers)), np.float32), Design((Term(10.0, 8),), 0, buyers.n_arms)
-        usual = replace(learner, effort=_FIRST_GUESS).amount(buyers, ones, design)
+        usual = replace(learner, effort=_FIRST_GUESS).power_mean(buyers, ones, design)
         per_arm = usual.score(buyers.bins, np.repeat(ones[:, :, None], buyers.n_arms, axis=2), learner.threads)
-        pricing = Pricing.learn(buyers, _own(per_arm, buyers.arm), coupons)
+        pricing = Pricing.learn(buyers, buyers.received(per_arm), coupons)
         log_basket = per_arm[:, buyers.control]
         depth = pricing.share(np.repeat(log_basket[:, None], buyers.n_arms, axis=1))
         edges = np.quantile(log_basket, np.arange(1, _BASKET_BINS) / _BASKET_BINS)
@@ -73,7 +73,7 @@ class Appeal:
 
         def own(rows: slice) -> tuple[Bins, Singles]:
             bins, regressors = self.describe(trial.bins[rows])
-            return bins, _own(regressors, trial.arm[rows])
+            return bins, trial.received(regressors, rows)
 
         bins, regressors = zip(*run_all(own, blocks(len(trial), _ROW_BLOCK), threads), strict=True)
         layout = Layout(np.append(trial.layout.n_bins, _BASKET_BINS), np.append(trial.layout.is_category, False))
@@ -102,14 +102,14 @@ class Flow:
     """Money that moves with some chance: a purchase, or a refund beyond all purchases."""
 
     chance: Chance | None  # None where it always does
-    amount: Tables
+    amount: Amount
     pricing: Pricing
     control: int
 
     def expect(self, bins: Bins, regressors: Singles) -> tuple[Floats, Floats, Floats]:
         """The chance, the expected amount and the expected discount if every coupon is redeemed."""
         chance, regressors = _with_lift(self.chance, bins, regressors, self.control)
-        log_amount = self.amount.score(bins, regressors, 1)
+        log_amount = self.amount.log_expect(bins, regressors)
         amount = chance * self.pricing.basket(log_amount)
         return chance, amount, amount * self.pricing.share(log_amount)
 
@@ -156,14 +156,13 @@ def learn_hurdle(history: History, effort: Effort, seed: int, threads: int) -> H
 
         def lifted(block: slice) -> Singles:
             described = appeal.describe(rows.bins[block, :-1])
-            return _own(_with_lift(chance, *described, trial.control)[1], rows.arm[block])
+            return rows.received(_with_lift(chance, *described, trial.control)[1], block)
 
         own = np.hstack(run_all(lifted, blocks(len(rows), _ROW_BLOCK // 4), threads))
         size = next(learners).amount(rows, own, appeal.design(True), use)
-        log_typical = _own(
-            size.score(rows.bins, np.broadcast_to(own[:, :, None], (*own.shape, trial.n_arms)), threads), rows.arm
-        )
-        return Flow(chance, size, Pricing.learn(rows, log_typical, coupons), trial.control)
+        per_arm = np.broadcast_to(own[:, :, None], (*own.shape, trial.n_arms))
+        log_amount = rows.received(size.log_expect(rows.bins, per_arm, threads))
+        return Flow(chance, size, Pricing.learn(rows, log_amount, coupons), trial.control)
 
     purchase, refund = flow(revenue), flow(-revenue) if (revenue < 0).any() else None
     on_offer, redemption = coupons.discount(trial.arm, revenue), None
@@ -187,11 +186,6 @@ def _with_lift(model: Chance | None, bins: Bins, regressors: Singles, control: i
     chance = model.expect(bins, regressors) if model else np.ones(regressors.shape[1:])
     logs = np.log(np.maximum(chance, 1e-12))
     return chance, np.concatenate([regressors, [logs - logs[:, [control]]]], dtype=np.float32)
-
-
-def _own(per_arm: NDArray[Any], arm: NDArray[np.intp]) -> NDArray[Any]:
-    """From (..., rows, arms), each row's entry for the arm that it received."""
-    return np.asarray(per_arm[..., np.arange(len(arm)), arm])
 
 
 def _subset(trial: Trial, rows: NDArray[np.bool_], outcome: Floats) -> Trial:

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from uplift_core.campaign.coupons import Coupons, Floats
-from uplift_core.forest.table_models import POWER
 from uplift_core.forest.trial import Trial
 from uplift_core.models.archive import stored
 
@@ -21,7 +19,7 @@ _PRIOR_BUYERS = 10.0
 @dataclass(frozen=True)
 class Pricing:
     log_baskets: Floats  # a grid
-    mean_ratio: Floats  # per arm: the mean basket over the typical one
+    mean_ratio: float  # the mean basket over the typical one
     share_off: Floats  # (arms, grid): the expected discount as a share of the mean basket
 
     @classmethod
@@ -29,15 +27,15 @@ class Pricing:
         """The outcome is the gross basket. Coupons are applied exactly to the baskets' observed spread."""
         ratio, arms = buyers.outcome / np.exp(log_typical), np.arange(buyers.n_arms)
         grid = np.linspace(log_typical.min() - 1, log_typical.max() + 1, _GRID_POINTS)
-        mean_ratio = _mean_ratios(buyers, ratio)
+        mean_ratio = float(np.average(ratio, weights=buyers.weight))
         spread = _equal_slices(ratio, buyers.weight)
-        baskets = mean_ratio[:, None, None] * np.exp(grid)[:, None] * spread / spread.mean()
-        share_off = coupons.discount(arms[:, None, None], baskets).mean(axis=2) / baskets.mean(axis=2)
+        baskets = np.exp(grid)[:, None] * spread
+        share_off = coupons.discount(arms[:, None, None], baskets).mean(axis=2) / baskets.mean(axis=1)
 
         # Baskets bunch just above a minimum, which the spread of all arms together does not show.
         for arm in np.flatnonzero(coupons.min_basket):
             own = buyers.arm == arm
-            basket, expected = buyers.outcome[own], mean_ratio[arm] * np.exp(log_typical[own])
+            basket, expected = buyers.outcome[own], mean_ratio * np.exp(log_typical[own])
             foreseen = np.interp(log_typical[own], grid, share_off[arm]) * expected
             surprise = (coupons.discount(arm, basket) - foreseen - coupons.rate[arm] * (basket - expected)) / expected
             nearest = np.rint(np.interp(log_typical[own], grid, np.arange(_GRID_POINTS))).astype(np.intp)
@@ -47,7 +45,7 @@ class Pricing:
                 for values in (surprise, 1.0)
             )
             share_off[arm] += total / (count + _PRIOR_BUYERS)
-        return cls(grid, mean_ratio, np.clip(share_off, 0, 1))
+        return cls(grid, mean_ratio, share_off)
 
     def basket(self, log_typical: Floats) -> Floats:
         """Both are (rows, arms). A score beyond all that was seen stops at the grid's end."""
@@ -55,7 +53,7 @@ class Pricing:
 
     def share(self, log_typical: Floats) -> Floats:
         per_arm = zip(log_typical.T, self.share_off, strict=True)
-        return np.column_stack([np.interp(logs, self.log_baskets, shares) for logs, shares in per_arm])
+        return np.column_stack([np.interp(logs, self.log_baskets, shares) for logs, shares in per_arm]).clip(0, 1)
 
 
 def _equal_slices(values: Floats, weight: Floats) -> Floats:
@@ -63,16 +61,3 @@ def _equal_slices(values: Floats, weight: Floats) -> Floats:
     order = np.argsort(values)
     mass, total = (np.cumsum(np.append(0, terms[order])) for terms in (weight, weight * values))
     return np.asarray(np.diff(np.interp(np.linspace(0, mass[-1], _QUANTILES + 1), mass, total)) * _QUANTILES / mass[-1])
-
-
-def _mean_ratios(buyers: Trial, ratio: Floats) -> NDArray[np.float64]:
-    """One ratio for all arms, but for an arm whose baskets clearly have another shape, such as a longer tail."""
-    weight, powered = buyers.weight, ratio**POWER
-    pooled = np.average(ratio, weights=weight)
-    shape = ratio / pooled - 1 - (powered / np.average(powered, weights=weight) - 1) / POWER
-    count = np.maximum(np.bincount(buyers.arm, weight, buyers.n_arms), 1)
-    departure = np.bincount(buyers.arm, weight * shape, buyers.n_arms) / count
-    noise = np.bincount(buyers.arm, weight**2, buyers.n_arms) * np.average(shape**2, weights=weight) / count**2
-    own_noise = np.bincount(buyers.arm, (weight * shape) ** 2, buyers.n_arms) / count**2
-    credible = np.maximum(0, 1 - 4 * np.maximum(noise, own_noise) / np.maximum(departure**2, 1e-18))
-    return np.asarray(pooled * np.exp(credible * departure))
