@@ -200,3 +200,9 @@ def test_buyers_count_where_the_coupon_takes_the_whole_margin():
     found = evaluate(truth, frame, Campaign.from_dict(SETTINGS | terms))
     assert found.buyers == 1000
     assert found.arms["d10"].value == pytest.approx(0, abs=0.02)
+
+
+def test_the_verdict_says_when_the_expected_best_arm_was_outdone_by_chance():
+    frame, truth = world(seed=1, effects=lambda x: [0 * x - 5, 4 * x - 2, 2 - 4 * x])
+    verdicts = [evaluate(truth + tilt, frame, CAMPAIGN).verdict for tilt in ([0, 0.1, 0], [0, 0, 0.1])]
+    assert sorted("another did better here" in verdict for verdict in verdicts) == [False, True]

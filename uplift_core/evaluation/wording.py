@@ -1,5 +1,6 @@
 """An evaluation in plain words, alike in the terminal and on a page."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import floor, log10
@@ -67,6 +68,9 @@ def verdict(evaluation: Mapping[str, Any]) -> list[str]:
         lines.append(f"It comes down to {rival}: no gain over one offer for all was shown.")
     else:
         lines.append(_compare(gain, f"the best single choice{f', {rival}' if best else ''}", figures))
+        value = evaluation["arms"][best]["value"] if best else None
+        if value is not None and any((arm["value"] or -math.inf) > value for arm in evaluation["arms"].values()):
+            lines.append("That choice was expected to do best; another did better here, but within chance.")
     if thin := [name for name, arm in evaluation["arms"].items() if arm["value"] is None]:
         lines.append(f"There are too few buyers to say what {', '.join(thin)} would earn if given to everyone.")
     return lines
