@@ -58,6 +58,12 @@ def test_without_differences_between_customers_it_comes_to_the_best_single_arm(l
     assert regret(fitted(frame).predict(frame), profit) < 0.01 * profit.mean(axis=0).max()
 
 
+def test_a_lift_that_multiplies_everyones_chance_is_not_taken_for_differences():
+    frame, _ = shop(lambda f: where(0.45 * expit(f.level), [1, 1.4, 2]), lambda f: 50)
+    predicted = fitted(frame, objective="conversion").predict(frame)
+    assert np.log(predicted.d20 / predicted.control).std() < 0.1  # an even lift in the odds gives about 0.2
+
+
 @pytest.mark.parametrize("objective", ["conversion", "revenue"])
 def test_the_other_objectives_are_predicted(objective):
     frame, revenue = shop(lambda f: 0.1 + where(f.x > 0, [0, 0.1, 0.2]), lambda f: 50)

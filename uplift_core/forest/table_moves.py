@@ -239,7 +239,7 @@ def normal_equations(rows: Rows, n_arms: int) -> Floats:
         own = rows.arm[row]
         for one in range(n_regressors):
             weighted = np.float64(rows.precision[row]) * regressors[one, row]
-            for other in range(n_regressors):
+            for other in range(one, n_regressors):
                 sums[own, one, other] += weighted * regressors[other, row]
             sums[own, one, n_regressors] += weighted * rows.residual[row]
     system = np.zeros((n_regressors + n_arms, n_regressors + n_arms + 1))
@@ -251,5 +251,5 @@ def normal_equations(rows: Rows, n_arms: int) -> Floats:
             system[place, one] = system[one, place] = sums[arm, 0, one]
             system[one, -1] += sums[arm, one, n_regressors]
             for other in range(n_regressors):
-                system[one, other] += sums[arm, one, other]
+                system[one, other] += sums[arm, min(one, other), max(one, other)]
     return system

@@ -36,7 +36,7 @@ def _constant(trial: Trial, _seed: int = 0, _threads: int = 1) -> Mix:
 RIVALS: dict[str, Rival] = {
     "constant effects": _constant,
     "the causal forest": lambda trial, seed, threads: CausalForest(
-        n_estimators=200, n_jobs=threads, random_state=seed
+        n_estimators=120, n_jobs=threads, random_state=seed
     ).learn(trial),
     "the DR-learner": lambda trial, seed, threads: DRLearner(n_jobs=threads, random_state=seed).learn(trial),
 }

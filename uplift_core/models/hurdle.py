@@ -19,11 +19,12 @@ from uplift_core.forest.trial import Trial
 from uplift_core.models.archive import stored
 from uplift_core.models.history import History
 from uplift_core.models.pricing import Pricing
+from uplift_core.models.proportion import Proportion
 
 _HALF_DOSE = 0.25  # the share off that has half the pull of an endless discount
 _BASKET_BINS = 32
 _ROW_BLOCK = 16_384
-_FIRST_GUESS = Effort(n_chains=1, n_sweeps=30)
+_FIRST_GUESS = Effort(n_chains=1, n_sweeps=24)
 
 
 @stored
@@ -37,19 +38,27 @@ class Appeal:
     shares: Floats
     control: int
     mean_depth: float
+    mean_dose: Floats  # per arm
     top_dose: float
+    proportion: Proportion | None  # None where everyone buys
 
     @classmethod
-    def learn(cls, buyers: Trial, shares: Floats, coupons: Coupons, learner: TableLearner) -> Self:
-        ones, design = np.ones((1, len(buyers)), np.float32), Design((Term(10.0, 8),), 0, buyers.n_arms)
-        usual = replace(learner, effort=_FIRST_GUESS).power_mean(buyers, ones, design)
+    def learn(cls, history: History, learner: TableLearner) -> Self:
+        trial, bought, coupons, shares = history.trial, history.revenue > 0, history.coupons, history.trial.shares
+        buyers, design = _subset(trial, bought, history.revenue), Design((Term(10.0, 8),), 0, trial.n_arms)
+        ones, quick = np.ones((1, len(buyers)), np.float32), replace(learner, effort=_FIRST_GUESS)
+        proportion = (
+            None if bought.all() else Proportion.learn(trial.with_outcome(bought.astype(np.float64)), design, quick)
+        )
+        usual = quick.power_mean(buyers, ones, design)
         per_arm = usual.score(buyers.bins, np.repeat(ones[:, :, None], buyers.n_arms, axis=2), learner.threads)
         pricing = Pricing.learn(buyers, buyers.received(per_arm), coupons)
         log_basket = per_arm[:, buyers.control]
         depth = pricing.share(np.repeat(log_basket[:, None], buyers.n_arms, axis=1))
         edges = np.quantile(log_basket, np.arange(1, _BASKET_BINS) / _BASKET_BINS)
-        top_dose = float(_dose(depth).max(axis=1).mean())
-        return cls(usual, pricing, edges, shares, buyers.control, float((depth * shares).sum(axis=1).mean()), top_dose)
+        dose, mean_depth = _dose(depth), float((depth * shares).sum(axis=1).mean())
+        top_dose = float(dose.max(axis=1).mean())
+        return cls(usual, pricing, edges, shares, buyers.control, mean_depth, dose.mean(axis=0), top_dose, proportion)
 
     def describe(self, bins: Bins) -> tuple[Bins, Singles]:
         """The bins with the usual basket as one more feature, and the regressors (regressors, rows, arms)."""
@@ -60,10 +69,13 @@ class Appeal:
         regressors = [
             ones,
             dose / 0.4,
+            # A fixed coupon is deeper on a small basket, but customers may not see it that way.
+            (dose - self.mean_dose) / 0.4,
             (depth - self.mean_depth) / 0.2,
             # Centred, so that a table of effects leaves the baseline alone.
             ones * (offer - (offer * self.shares).sum()),
             (dose - (dose * self.shares).sum(axis=1, keepdims=True)) / (self.top_dose or 1),
+            self.proportion.departure(bins) if self.proportion else 0 * ones,
         ]
         basket_bin = np.searchsorted(self.basket_edges, log_basket).astype(np.uint8)
         return np.hstack([bins, basket_bin]), np.array(regressors, dtype=np.float32)
@@ -81,19 +93,12 @@ class Appeal:
 
     def design(self, for_amounts: bool) -> Design:
         """Priors in the order of `describe`, and then of `_with_lift`. Offers move buying far more than the basket."""
-        by_dose, n_arms = self.top_dose > 0, len(self.shares)
+        by_dose = self.top_dose > 0
         if for_amounts:
-            with_lift = (
-                Term(10.0, 8),
-                Term(0.15, 0),
-                Term(0.04, 0),
-                Term(0.07, 2),
-                Term(0.01, 4 * by_dose),
-                Term(0.1, 0),
-            )
-            return Design(with_lift, 2, n_arms)
-        terms = Term(10.0, 12), Term(0.7, 0), Term(0.15, 0), Term(0.3, 3), Term(0.01, 6 * by_dose)
-        return Design(terms, 4 if by_dose else 8, n_arms)
+            spreads, tables = [10, 0.15, 0.1, 0.04, 0.07, 0.01, 0.01, 0.1], [8, 0, 0, 0, 2, 4 * by_dose, 0, 0]
+        else:
+            spreads, tables = [10, 0.7, 0.5, 0.15, 0.3, 0.01, 1], [12, 0, 0, 0, 3, 6 * by_dose, 0]
+        return Design(tuple(map(Term, spreads, tables)), 2 if for_amounts else 4 if by_dose else 8, len(self.shares))
 
 
 @stored
@@ -142,7 +147,7 @@ def learn_hurdle(history: History, effort: Effort, seed: int, threads: int) -> H
     """At least one customer must have bought."""
     revenue, coupons = history.revenue, history.coupons
     learners = (TableLearner(effort, (seed, number), threads) for number in range(6))
-    appeal = Appeal.learn(_subset(history.trial, revenue > 0, revenue), history.trial.shares, coupons, next(learners))
+    appeal = Appeal.learn(history, next(learners))
     trial, regressors = appeal.describe_trial(history.trial, threads)
 
     def flow(amount: Floats) -> Flow:
